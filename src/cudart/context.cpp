@@ -6,9 +6,6 @@
 namespace tegula::cudart {
 namespace {
 
-/// The null stream, cudaStreamLegacy and cudaStreamPerThread.
-constexpr Handle kLastBuiltInStream = 2;
-
 Context& context();
 
 void check_exit(int status, void*) {
@@ -68,7 +65,7 @@ Context& context() {
 }  // namespace
 
 Stream Context::stream(Handle handle) const {
-  if (handle <= kLastBuiltInStream) return {};
+  if (handle <= kPerThreadStream) return {};
   if (!streams.contains(handle))
     refuse(Status::invalid_resource_handle, {"the stream was destroyed, or never created"});
   return streams.at(handle);
@@ -113,6 +110,21 @@ Status perform(const Body& body, const char* name) {
         body(state);
       },
       name);
+}
+
+Status enqueue(Handle stream, const Work& work, const char* name) {
+  bool captured = false;
+  Status status = perform(
+      [&](Context& state) {
+        state.stream(stream);
+        captured = state.captures.add(stream, work);
+      },
+      name);
+  return status != Status::success || captured ? status : work();
+}
+
+Status enqueue(Handle stream, const Body& body, const char* name) {
+  return enqueue(stream, [body, name] { return perform(body, name); }, name);
 }
 
 Status& last_error() {

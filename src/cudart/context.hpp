@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 
+#include "cudart/capture.hpp"
 #include "cudart/registry.hpp"
 #include "cudart/report.hpp"
 #include "cudart/status.hpp"
@@ -20,6 +21,7 @@ struct Stream {
 struct Event {
   bool timed = true;
   std::optional<std::chrono::steady_clock::time_point> recorded;
+  std::optional<CapturedPoint> captured;
 };
 
 struct Context {
@@ -36,6 +38,8 @@ struct Context {
 
   std::map<Handle, Stream> streams;
   std::map<Handle, Event> events;
+  Captures captures;
+  std::map<Handle, std::shared_ptr<const Graph>> graphs, executables;
   Handle last_handle = 0;
   unsigned device_flags = 0;
   /// By cudaLimit. They are kept only to be read back.
@@ -59,6 +63,12 @@ Status perform(const Body& body, const char* name = __builtin_FUNCTION());
 
 /// The same for the driver's calls, which leave the last error alone.
 Status answer_as_driver(const Body& body, const char* name = __builtin_FUNCTION());
+
+/// Runs work now, or adds it to the graph that the stream is capturing.
+Status enqueue(Handle stream, const Work& work, const char* name = __builtin_FUNCTION());
+
+/// The same for a body, which must own what it refers to.
+Status enqueue(Handle stream, const Body& body, const char* name = __builtin_FUNCTION());
 
 Status& last_error();
 

@@ -18,6 +18,7 @@ constexpr uint64_t kGap = uint64_t{1} << 30;
 constexpr size_t kRememberedFrees = 1024;
 /// Larger allocations stay untouched, as a program may use little of them.
 constexpr uint64_t kMostPoisoned = 64 << 20;
+constexpr size_t kMostAlwaysGuarded = 32, kGuardedLaunches = 4;
 constexpr int kMapping = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
 uint64_t page() { return sysconf(_SC_PAGESIZE); }
@@ -50,7 +51,7 @@ std::string Allocation::describe() const {
 }
 
 Heap::Access::Access(const Allocation* allocation, uint64_t address, uint64_t bytes) {
-  if (!allocation || allocation->kind != Kind::device || allocation->freed) return;
+  if (!allocation || !allocation->is_guarded()) return;
   begin_ = address / page() * page();
   bytes_ = address + bytes - begin_;
   open(begin_, bytes_);
@@ -81,6 +82,7 @@ void* Heap::allocate(Kind kind, uint64_t bytes, const char* origin, unsigned fla
 
 void Heap::adopt(Allocation allocation) {
   if (allocation.name.empty()) allocation.name = sim::join({"allocation ", ++count_});
+  allocation.last_launch = launches_;
   uint64_t base = allocation.base;
   allocations_[base] = std::move(allocation);
 }
@@ -103,6 +105,24 @@ void Heap::release_all() {
   for (auto& [base, allocation] : allocations_)
     if (!allocation.freed) live.push_back(base);
   for (uint64_t base : live) retire(allocations_.at(base));
+}
+
+void Heap::note_launch(std::span<const Allocation* const> arguments) {
+  ++launches_;
+  for (const Allocation* argument : arguments) {
+    if (!argument) continue;
+    Allocation& allocation = allocations_.at(argument->base);
+    allocation.last_launch = launches_;
+    // The launch opens it, and closes it afterwards.
+    allocation.left_open = false;
+  }
+  if (allocations_.size() - freed_.size() <= kMostAlwaysGuarded) return;
+  for (auto& [base, allocation] : allocations_) {
+    if (!allocation.is_guarded() || launches_ - allocation.last_launch <= kGuardedLaunches)
+      continue;
+    open(base, allocation.bytes);
+    allocation.left_open = true;
+  }
 }
 
 void Heap::retire(Allocation& allocation) {

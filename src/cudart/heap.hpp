@@ -22,7 +22,11 @@ struct Allocation {
   bool freed = false;
   std::shared_ptr<sim::WrittenBytes> written;  ///< Only where the host cannot write unseen.
   std::shared_ptr<void> mapping;
+  bool left_open = false;
+  uint64_t last_launch = 0;  ///< The last one that it was an argument of, or that came before it.
 
+  /// Whether the host would crash on touching it.
+  bool is_guarded() const { return kind == Kind::device && !freed && !left_open; }
   bool is_variable() const { return kind == Kind::variable || kind == Kind::managed_variable; }
   /// "allocation 3 (1936 bytes from cudaMalloc)"
   std::string describe() const;
@@ -52,6 +56,9 @@ class Heap {
   void forget(uint64_t base) { allocations_.erase(base); }
   void release(uint64_t address, std::initializer_list<Allocation::Kind> kinds);
   void release_all();
+  /// Every launch has to open all guarded memory, so among many allocations those that have not
+  /// been arguments for a while are left open. `arguments` may hold nulls.
+  void note_launch(std::span<const Allocation* const> arguments);
 
   /// The allocation that holds an address, freed or not.
   const Allocation* at(uint64_t address) const;
@@ -66,7 +73,7 @@ class Heap {
 
   std::map<uint64_t, Allocation> allocations_;
   std::deque<uint64_t> freed_;
-  uint64_t capacity_, used_ = 0, count_ = 0;
+  uint64_t capacity_, used_ = 0, count_ = 0, launches_ = 0;
 };
 
 }  // namespace tegula::cudart

@@ -60,16 +60,18 @@ std::vector<std::byte> pack(const Kernel& kernel, void** arguments) {
 /// The memory that one launch may reach, which is all of the heap.
 class Reach {
  public:
-  Reach(const Heap& heap, const Kernel& kernel, sim::Launch& launch)
+  Reach(Heap& heap, const Kernel& kernel, sim::Launch& launch)
       : launch_(launch), allocations_(launch.storages.size()) {
     std::vector<Element> elements = pointees(kernel.name, kernel.parameters.size());
     for (size_t i = 0; i < elements.size(); ++i)
       add_pointers(heap, kernel.parameters[i], i + 1, elements[i]);
+    heap.note_launch(allocations_);
+    launch.storages.reserve(launch.storages.size() + heap.allocations().size());
     for (bool freed : {false, true}) {
       for (const auto& [base, allocation] : heap.allocations()) {
         if (allocation.is_variable() || allocation.freed != freed) continue;
         add(allocation, allocation.name, {});
-        accesses_.emplace_back(&allocation, base, allocation.bytes);
+        if (allocation.is_guarded()) accesses_.emplace_back(&allocation, base, allocation.bytes);
       }
     }
   }
@@ -159,8 +161,18 @@ void simulate(Context& context, const Kernel& kernel, sim::Launch& request) {
   context.failure = status_of(*outcome.fault);
 }
 
-void check_and_run(Context& context, const Kernel& kernel, const LaunchConfiguration& configuration,
-                   void** arguments) {
+/// A launch that has been checked, with its own copy of the arguments.
+struct Prepared {
+  const void* function = nullptr;
+  sim::Launch request;
+  std::vector<std::byte> parameters;
+  bool cooperative = false;
+  std::vector<Handle> events;
+};
+
+Prepared prepare(Context& context, const void* function, const LaunchConfiguration& configuration,
+                 void** arguments) {
+  const Kernel& kernel = context.registry.kernel(function);
   context.stream(configuration.stream);
   check_shape(context.device, kernel, configuration);
   const Dim3& grid = configuration.grid;
@@ -168,23 +180,46 @@ void check_and_run(Context& context, const Kernel& kernel, const LaunchConfigura
   if (cluster && (grid.x % cluster->x || grid.y % cluster->y || grid.z % cluster->z))
     refuse(Status::invalid_cluster_size,
            {"the grid, ", grid, ", is not a multiple of the cluster, ", *cluster});
-  const std::vector<std::byte> parameters = pack(kernel, arguments);
-  sim::Launch request{.grid = grid,
-                      .block = configuration.block,
-                      .cluster = cluster,
-                      .dynamic_shared_bytes = static_cast<uint32_t>(configuration.shared_bytes),
-                      .parameters = parameters,
-                      .options = context.options};
+  Prepared prepared{
+      .function = function,
+      .request = {.grid = grid,
+                  .block = configuration.block,
+                  .cluster = cluster,
+                  .dynamic_shared_bytes = static_cast<uint32_t>(configuration.shared_bytes),
+                  .options = context.options},
+      .parameters = pack(kernel, arguments),
+      .cooperative = is_cooperative(configuration)};
+  for (const LaunchAttribute& attribute : attributes_of(configuration))
+    if (attribute.id == LaunchAttribute::event || attribute.id == LaunchAttribute::completion_event)
+      prepared.events.push_back(attribute.handle);
+  return prepared;
+}
+
+void run(Context& context, const Prepared& prepared) {
+  sim::Launch request = prepared.request;
+  request.parameters = prepared.parameters;
   // Where cooperative groups keep the barrier of a grid, after the size.
   std::array<uint32_t, 2> workspace{sizeof workspace, 0};
-  if (is_cooperative(configuration)) {
+  if (prepared.cooperative) {
     request.grid_workspace = address_of(&workspace);
     request.storages.push_back({"the grid's barrier", request.grid_workspace, sizeof workspace});
   }
-  simulate(context, kernel, request);
-  for (const LaunchAttribute& attribute : attributes_of(configuration))
-    if (attribute.id == LaunchAttribute::event || attribute.id == LaunchAttribute::completion_event)
-      context.event(attribute.handle).recorded = std::chrono::steady_clock::now();
+  simulate(context, context.registry.kernel(prepared.function), request);
+  for (Handle event : prepared.events)
+    context.event(event).recorded = std::chrono::steady_clock::now();
+}
+
+/// Adds the kernel's name to a mistake that `body` finds.
+Body naming(const void* function, Body body) {
+  return [function, body = std::move(body)](Context& context) {
+    const Kernel& kernel = context.registry.kernel(function);
+    try {
+      body(context);
+    } catch (Refusal& refusal) {
+      if (!refusal.mistake.empty()) refusal.mistake += "\n  in " + short_name(kernel.name);
+      throw;
+    }
+  };
 }
 
 }  // namespace
@@ -223,15 +258,16 @@ int resident_blocks(const Device& device, const Kernel& kernel, uint64_t threads
   return device.resident_blocks(threads, allowed.static_shared_bytes + dynamic_shared_bytes);
 }
 
-void launch(Context& context, const void* function, const LaunchConfiguration& configuration,
-            void** arguments) {
-  const Kernel& kernel = context.registry.kernel(function);
-  try {
-    check_and_run(context, kernel, configuration, arguments);
-  } catch (Refusal& refusal) {
-    if (!refusal.mistake.empty()) refusal.mistake += "\n  in " + short_name(kernel.name);
-    throw;
-  }
+Status launch(const void* function, const LaunchConfiguration& configuration, void** arguments,
+              const char* name) {
+  Prepared prepared;
+  auto check = [&](Context& context) {
+    prepared = prepare(context, function, configuration, arguments);
+  };
+  Status status = perform(naming(function, check), name);
+  if (status != Status::success) return status;
+  auto work = [kept = std::move(prepared)](Context& context) { run(context, kept); };
+  return enqueue(configuration.stream, naming(function, std::move(work)), name);
 }
 
 }  // namespace tegula::cudart

@@ -18,7 +18,8 @@ std::optional<Dim3> cluster_of(const Device& device, const Kernel& kernel,
 int resident_blocks(const Device& device, const Kernel& kernel, uint64_t threads,
                     uint64_t dynamic_shared_bytes);
 
-void launch(Context& context, const void* function, const LaunchConfiguration& configuration,
-            void** arguments);
+/// Runs the kernel, or adds it to the graph that its stream is capturing.
+Status launch(const void* function, const LaunchConfiguration& configuration, void** arguments,
+              const char* name = __builtin_FUNCTION());
 
 }  // namespace tegula::cudart

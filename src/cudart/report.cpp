@@ -120,16 +120,17 @@ void Reporter::print_costs() {
 
 void Reporter::show_progress(std::string_view kernel, uint64_t finished_blocks, uint64_t blocks) {
   constexpr size_t kWidestName = 40;
-  if (!on_terminal()) return;
-  shows_progress_ = true;
+  constexpr unsigned kSecondsInLog = 10;
+  shows_progress_ = on_terminal();
+  if (!shows_progress_ && ++seconds_ % kSecondsInLog) return;
   std::string_view name = kernel.substr(0, kernel.find_first_of("<(", 1));
   name.remove_prefix(name.size() - std::min(name.size(), kWidestName));
-  std::fputs(
-      join({"\r\033[Ksimulating ", name, ": ", finished_blocks, " of ", blocks, " blocks"}).c_str(),
-      stderr);
+  std::string text = join({"simulating ", name, ": ", finished_blocks, " of ", blocks, " blocks"});
+  std::fputs((shows_progress_ ? "\r\033[K" + text : text + "\n").c_str(), stderr);
 }
 
 void Reporter::clear_progress() {
+  seconds_ = 0;
   if (std::exchange(shows_progress_, false)) std::fputs("\r\033[K", stderr);
 }
 

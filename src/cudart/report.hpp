@@ -27,7 +27,7 @@ class Reporter {
   /// Prints the tuning report, if any launch was measured.
   void print_costs();
 
-  /// Shows on a terminal only.
+  /// Called each second. A log gets every tenth.
   void show_progress(std::string_view kernel, uint64_t finished_blocks, uint64_t blocks);
   void clear_progress();
 
@@ -37,6 +37,7 @@ class Reporter {
   std::set<std::string> warned_;
   std::optional<sim::Report> costs_;
   bool shows_progress_ = false;
+  unsigned seconds_ = 0;  ///< Of the running launch.
 };
 
 }  // namespace tegula::cudart

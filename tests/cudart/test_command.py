@@ -86,6 +86,15 @@ def test_a_program_built_otherwise_is_refused(command, build, tmp_path, flags, t
     assert "-cudart shared" in result.stderr
 
 
+def test_an_nvcc_of_another_major_version_is_refused(command, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/nvcc").write_text("#!/bin/sh\necho 'Cuda compilation tools, release 12.8,'")
+    (tmp_path / "bin/nvcc").chmod(0o755)
+    result = command("run", "--check", write_program(tmp_path), CUDA_HOME=str(tmp_path))
+    assert result.returncode == 1
+    assert f"needs CUDA 13, but {tmp_path}/bin/nvcc is 12.8" in result.stderr
+
+
 def test_check_reaches_the_commands_children(command, build, tmp_path):
     program = build(write_program(tmp_path))
     result = command("check", "--", "sh", "-c", '"$0" x; echo " $?"', program)

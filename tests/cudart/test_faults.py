@@ -22,6 +22,8 @@ FAULTS = {
     "long copy": ["the source is 17 bytes at offset 0 of allocation 1 (16 bytes", UNREAD],
     "large block": ["the block is (1025, 1, 1)", "in kernels::insist(int)", UNREAD],
     "host access": ["host code touched device memory", "byte 4 of allocation 1"],
+    "host access among many": ["host code touched device memory", "byte 8 of allocation 1"],
+    "unterminated text": ["read past the end of `argument 1`", "byte 1 of 1"],
 }
 OVERRUN = """\
 KernelFault: write past the end of `argument 2`

@@ -52,13 +52,13 @@ Rows part_of_symbol(Context& context, const void* symbol, size_t bytes, size_t o
 // Defines a call and its asynchronous twin, which takes a stream too.
 #define TEGULA_TRANSFER(name, action, ...)                       \
   TEGULA_EXPORT Status name(__VA_ARGS__) {                       \
-    return perform([&](Context& context) { action; });           \
-  }                                                              \
-  TEGULA_EXPORT Status name##Async(__VA_ARGS__, Handle stream) { \
     return perform([&](Context& context) {                       \
-      context.stream(stream);                                    \
+      context.captures.forbid(0);                                \
       action;                                                    \
     });                                                          \
+  }                                                              \
+  TEGULA_EXPORT Status name##Async(__VA_ARGS__, Handle stream) { \
+    return enqueue(stream, [=](Context& context) { action; });   \
   }                                                              \
   TEGULA_PER_THREAD(name, ptds);                                 \
   TEGULA_PER_THREAD(name##Async, ptsz)
@@ -71,7 +71,19 @@ TEGULA_TRANSFER(cudaMemcpy2D,
                 void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
                 size_t height, CopyKind kind);
 
-TEGULA_TRANSFER(cudaMemcpy3D, copy_3d(context, request), const Copy3D* request);
+TEGULA_EXPORT Status cudaMemcpy3DAsync(const Copy3D* request, Handle stream) {
+  if (!request) return answer([](Context&) { throw Refusal{Status::invalid_value}; });
+  return enqueue(stream, [kept = *request](Context& context) { copy_3d(context, &kept); });
+}
+TEGULA_PER_THREAD(cudaMemcpy3DAsync, ptsz);
+
+TEGULA_EXPORT Status cudaMemcpy3D(const Copy3D* request) {
+  return perform([&](Context& context) {
+    context.captures.forbid(0);
+    copy_3d(context, request);
+  });
+}
+TEGULA_PER_THREAD(cudaMemcpy3D, ptds);
 
 TEGULA_TRANSFER(cudaMemcpyToSymbol,
                 copy(context,
@@ -97,8 +109,7 @@ TEGULA_TRANSFER(cudaMemset3D, fill_3d(context, memory, value, extent),  //
 
 TEGULA_EXPORT Status cudaMemcpyPeerAsync(void* to, int to_device, const void* from, int from_device,
                                          size_t bytes, Handle stream) {
-  return perform([&](Context& context) {
-    context.stream(stream);
+  return enqueue(stream, [=](Context& context) {
     require(to_device == 0 && from_device == 0, Status::invalid_device);
     copy(context, {to}, {from}, {bytes, 1, 1}, CopyKind::device_to_device);
   });

@@ -109,7 +109,7 @@ TEGULA_EXPORT Status cudaDeviceEnablePeerAccess(int peer, unsigned) {
 }
 
 TEGULA_EXPORT Status cudaDeviceSynchronize() {
-  return perform([](Context&) {});
+  return perform([](Context& context) { context.captures.forbid_any(); });
 }
 
 TEGULA_EXPORT Status cudaDeviceReset() {
@@ -118,6 +118,9 @@ TEGULA_EXPORT Status cudaDeviceReset() {
     context.registry.reset();
     context.streams.clear();
     context.events.clear();
+    context.captures = {};
+    context.graphs.clear();
+    context.executables.clear();
   });
 }
 
@@ -125,8 +128,14 @@ TEGULA_EXPORT Status cudaDeviceReset() {
 TEGULA_EXPORT Status cudaDeviceSetCacheConfig(unsigned preference) {
   return perform([&](Context&) { require(preference <= 3); });
 }
-TEGULA_EXPORT Status cudaCtxResetPersistingL2Cache() { return cudaDeviceSynchronize(); }
-TEGULA_EXPORT Status cudaProfilerStart() { return cudaDeviceSynchronize(); }
-TEGULA_EXPORT Status cudaProfilerStop() { return cudaDeviceSynchronize(); }
+TEGULA_EXPORT Status cudaCtxResetPersistingL2Cache() {
+  return perform([](Context&) {});
+}
+TEGULA_EXPORT Status cudaProfilerStart() {
+  return perform([](Context&) {});
+}
+TEGULA_EXPORT Status cudaProfilerStop() {
+  return perform([](Context&) {});
+}
 
 }  // namespace tegula::cudart

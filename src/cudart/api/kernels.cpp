@@ -65,9 +65,7 @@ TEGULA_EXPORT Status __cudaGetKernel(const void** handle, const void* function) 
 
 TEGULA_EXPORT Status cudaLaunchKernel(const void* function, Dim3 grid, Dim3 block, void** arguments,
                                       size_t shared_bytes, Handle stream) {
-  return perform([&](Context& context) {
-    launch(context, function, {grid, block, shared_bytes, stream}, arguments);
-  });
+  return launch(function, {grid, block, shared_bytes, stream}, arguments);
 }
 TEGULA_PER_THREAD(cudaLaunchKernel, ptsz);
 
@@ -79,21 +77,17 @@ TEGULA_PER_THREAD(__cudaLaunchKernel, ptsz);
 
 TEGULA_EXPORT Status cudaLaunchKernelExC(const LaunchConfiguration* configuration,
                                          const void* function, void** arguments) {
-  return perform([&](Context& context) {
-    require(configuration != nullptr);
-    launch(context, function, *configuration, arguments);
-  });
+  if (!configuration) return answer([](Context&) { throw Refusal{Status::invalid_value}; });
+  return launch(function, *configuration, arguments);
 }
 TEGULA_PER_THREAD(cudaLaunchKernelExC, ptsz);
 
 TEGULA_EXPORT Status cudaLaunchCooperativeKernel(const void* function, Dim3 grid, Dim3 block,
                                                  void** arguments, size_t shared_bytes,
                                                  Handle stream) {
-  return perform([&](Context& context) {
-    LaunchAttribute cooperative{LaunchAttribute::cooperative};
-    cooperative.flag = 1;
-    launch(context, function, {grid, block, shared_bytes, stream, &cooperative, 1}, arguments);
-  });
+  LaunchAttribute cooperative{LaunchAttribute::cooperative};
+  cooperative.flag = 1;
+  return launch(function, {grid, block, shared_bytes, stream, &cooperative, 1}, arguments);
 }
 TEGULA_PER_THREAD(cudaLaunchCooperativeKernel, ptsz);
 

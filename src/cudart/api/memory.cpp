@@ -13,6 +13,7 @@ constexpr unsigned kAllocationFlags = 7, kRegistrationFlags = 15;
 void allocate(Context& context, void** result, Allocation::Kind kind, size_t bytes,
               unsigned flags = 0) {
   require(result != nullptr);
+  context.captures.forbid_unless_relaxed();
   *result = context.heap.allocate(kind, bytes, context.call, flags);
 }
 
@@ -24,6 +25,17 @@ size_t allocate_rows(Context& context, void** result, Extent extent) {
           Status::memory_allocation);
   allocate(context, result, device, bytes);
   return pitch;
+}
+
+void release(Context& context, void* pointer, std::initializer_list<Allocation::Kind> kinds) {
+  if (pointer) context.captures.forbid_unless_relaxed();
+  context.heap.release(address_of(pointer), kinds);
+}
+
+void check_ordered_stream(Context& context, Handle stream) {
+  context.stream(stream);
+  if (context.captures.state(stream) != Captures::State::none)
+    stop(sim::join({"the stand-in runtime cannot capture `", context.call, "` in a graph"}));
 }
 
 const Allocation* live(const Context& context, const void* pointer) {
@@ -52,8 +64,9 @@ TEGULA_EXPORT Status cudaMalloc(void** result, size_t bytes) {
 
 TEGULA_EXPORT Status cudaMallocAsync(void** result, size_t bytes, Handle stream) {
   return perform([&](Context& context) {
-    context.stream(stream);
-    allocate(context, result, device, bytes);
+    check_ordered_stream(context, stream);
+    require(result != nullptr);
+    *result = context.heap.allocate(device, bytes, context.call);
   });
 }
 TEGULA_PER_THREAD(cudaMallocAsync, ptsz);
@@ -93,20 +106,19 @@ TEGULA_EXPORT Status cudaHostAlloc(void** result, size_t bytes, unsigned flags) 
 }
 
 TEGULA_EXPORT Status cudaFree(void* pointer) {
-  return perform(
-      [&](Context& context) { context.heap.release(address_of(pointer), {device, managed}); });
+  return perform([&](Context& context) { release(context, pointer, {device, managed}); });
 }
 
 TEGULA_EXPORT Status cudaFreeAsync(void* pointer, Handle stream) {
   return perform([&](Context& context) {
-    context.stream(stream);
+    check_ordered_stream(context, stream);
     context.heap.release(address_of(pointer), {device});
   });
 }
 TEGULA_PER_THREAD(cudaFreeAsync, ptsz);
 
 TEGULA_EXPORT Status cudaFreeHost(void* pointer) {
-  return perform([&](Context& context) { context.heap.release(address_of(pointer), {pinned}); });
+  return perform([&](Context& context) { release(context, pointer, {pinned}); });
 }
 
 TEGULA_EXPORT Status cudaHostRegister(void* pointer, size_t bytes, unsigned flags) {

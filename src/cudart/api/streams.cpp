@@ -8,12 +8,18 @@ namespace {
 
 constexpr int kLeastPriority = 0, kGreatestPriority = -5;
 
-Status check_stream(Handle stream, const char* name = __builtin_FUNCTION()) {
-  return perform([&](Context& context) { context.stream(stream); }, name);
+Status wait_for_stream(Handle stream, const char* name = __builtin_FUNCTION()) {
+  return perform(
+      [&](Context& context) {
+        context.stream(stream);
+        context.captures.forbid(stream);
+      },
+      name);
 }
 
-Status check_event(Handle event, const char* name = __builtin_FUNCTION()) {
-  return perform([&](Context& context) { context.event(event); }, name);
+Status wait_for_event(Handle event, const char* name = __builtin_FUNCTION()) {
+  return perform([&](Context& context) { context.captures.forbid(context.event(event).captured); },
+                 name);
 }
 
 }  // namespace
@@ -41,12 +47,12 @@ TEGULA_EXPORT Status cudaStreamDestroy(Handle stream) {
   });
 }
 
-TEGULA_EXPORT Status cudaStreamSynchronize(Handle stream) { return check_stream(stream); }
-TEGULA_EXPORT Status cudaStreamQuery(Handle stream) { return check_stream(stream); }
+TEGULA_EXPORT Status cudaStreamSynchronize(Handle stream) { return wait_for_stream(stream); }
+TEGULA_EXPORT Status cudaStreamQuery(Handle stream) { return wait_for_stream(stream); }
 
 /// Its attributes only tune speed.
 TEGULA_EXPORT Status cudaStreamSetAttribute(Handle stream, int, const void*) {
-  return check_stream(stream);
+  return perform([&](Context& context) { context.stream(stream); });
 }
 
 TEGULA_EXPORT Status cudaStreamGetFlags(Handle stream, unsigned* flags) {
@@ -71,14 +77,6 @@ TEGULA_EXPORT Status cudaStreamGetDevice(Handle stream, int* ordinal) {
   });
 }
 
-/// No stream is, as cudaStreamBeginCapture is missing.
-TEGULA_EXPORT Status cudaStreamIsCapturing(Handle stream, int* status) {
-  return perform([&](Context& context) {
-    context.stream(stream);
-    give(status, 0);
-  });
-}
-
 TEGULA_EXPORT Status cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   return perform([&](Context&) {
     if (least) *least = kLeastPriority;
@@ -89,19 +87,19 @@ TEGULA_EXPORT Status cudaDeviceGetStreamPriorityRange(int* least, int* greatest)
 TEGULA_EXPORT Status cudaStreamWaitEvent(Handle stream, Handle event, unsigned flags) {
   return perform([&](Context& context) {
     context.stream(stream);
-    context.event(event);
+    const Event& awaited = context.event(event);
     require(flags <= 1);
+    context.captures.wait(stream, awaited.captured);
   });
 }
 
 // The program's functions run outside the lock, as they may wait for its other threads.
 TEGULA_EXPORT Status cudaLaunchHostFunc(Handle stream, void (*function)(void*), void* data) {
-  Status status = perform([&](Context& context) {
-    context.stream(stream);
-    require(function != nullptr);
+  if (!function) return answer([](Context&) { throw Refusal{Status::invalid_value}; });
+  return enqueue(stream, [=] {
+    function(data);
+    return Status::success;
   });
-  if (status == Status::success) function(data);
-  return status;
 }
 
 TEGULA_EXPORT Status cudaStreamAddCallback(Handle stream, void (*function)(Handle, Status, void*),
@@ -109,6 +107,7 @@ TEGULA_EXPORT Status cudaStreamAddCallback(Handle stream, void (*function)(Handl
   Status status = perform([&](Context& context) {
     context.stream(stream);
     require(function && flags == 0);
+    context.captures.forbid(stream);
   });
   if (status == Status::success) function(stream, status, data);
   return status;
@@ -135,16 +134,22 @@ TEGULA_EXPORT Status cudaEventDestroy(Handle event) {
 TEGULA_EXPORT Status cudaEventRecord(Handle event, Handle stream) {
   return perform([&](Context& context) {
     context.stream(stream);
+    Event& state = context.event(event);
+    state.captured = context.captures.record(stream);
+    state.recorded = std::chrono::steady_clock::now();
+  });
+}
+
+TEGULA_EXPORT Status cudaEventRecordWithFlags(Handle event, Handle stream, unsigned flags) {
+  constexpr unsigned kExternal = 1;
+  if (flags != kExternal) return cudaEventRecord(event, stream);
+  return enqueue(stream, [=](Context& context) {
     context.event(event).recorded = std::chrono::steady_clock::now();
   });
 }
 
-TEGULA_EXPORT Status cudaEventRecordWithFlags(Handle event, Handle stream, unsigned) {
-  return cudaEventRecord(event, stream);
-}
-
-TEGULA_EXPORT Status cudaEventSynchronize(Handle event) { return check_event(event); }
-TEGULA_EXPORT Status cudaEventQuery(Handle event) { return check_event(event); }
+TEGULA_EXPORT Status cudaEventSynchronize(Handle event) { return wait_for_event(event); }
+TEGULA_EXPORT Status cudaEventQuery(Handle event) { return wait_for_event(event); }
 
 TEGULA_EXPORT Status cudaEventElapsedTime(float* milliseconds, Handle start, Handle end) {
   return perform([&](Context& context) {
@@ -165,7 +170,6 @@ TEGULA_PER_THREAD(cudaStreamGetFlags, ptsz);
 TEGULA_PER_THREAD(cudaStreamGetPriority, ptsz);
 TEGULA_PER_THREAD(cudaStreamGetId, ptsz);
 TEGULA_PER_THREAD(cudaStreamGetDevice, ptsz);
-TEGULA_PER_THREAD(cudaStreamIsCapturing, ptsz);
 TEGULA_PER_THREAD(cudaStreamWaitEvent, ptsz);
 TEGULA_PER_THREAD(cudaLaunchHostFunc, ptsz);
 TEGULA_PER_THREAD(cudaStreamAddCallback, ptsz);

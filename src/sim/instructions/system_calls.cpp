@@ -47,10 +47,11 @@ class Caller {
     return value;
   }
 
-  std::string text(uint64_t address) const {
+  std::string text(uint64_t address, size_t most = SIZE_MAX) const {
     if (address == 0) return "(null)";
     std::string result;
-    while (uint64_t letter = read(address++, 1)) result += static_cast<char>(letter);
+    while (uint64_t letter = result.size() < most ? read(address++, 1) : 0)
+      result += static_cast<char>(letter);
     return result;
   }
 
@@ -129,7 +130,7 @@ class Formatter {
     else if (at_one_of("c"))
       append("c", static_cast<int>(value(4)));
     else if (at_one_of("s"))
-      append("s", caller_.text(value(8)).c_str());
+      append("s", caller_.text(value(8), precision < 0 ? SIZE_MAX : precision).c_str());
     else if (at_one_of("p"))
       append("s", join({Hex{value(8)}}).c_str());
     else

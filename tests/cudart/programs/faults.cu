@@ -59,6 +59,10 @@ __global__ void await_flag(volatile int* flag) {
   while (!*flag) continue;
 }
 
+__global__ void store_through(int** table) { **table = 1; }
+
+__global__ void print_part(const char* text, int length) { printf("%.*s", length, text); }
+
 }  // namespace kernels
 
 using namespace kernels;
@@ -137,6 +141,25 @@ const std::map<std::string, void (*)(bool)> kCases = {
        store<<<1, 1>>>({1, data});
        cudaDeviceSynchronize();
        assert(data[1] == 1);
+     }},
+    {"host access among many",
+     [](bool wrong) {
+       // Long idle, reached through a table, and then an argument again.
+       int *data = zeros<int>(4), *other = zeros<int>(4), host[4];
+       for (int i = 0; i < 100; ++i) zeros<int>(4);
+       for (int i = 0; i < 10; ++i) store<<<1, 1>>>({1, other});
+       cudaMemcpy(host, data, sizeof host, cudaMemcpyDeviceToHost);
+       int** table = zeros<int*>(1);
+       cudaMemcpy(table, &data, sizeof data, cudaMemcpyHostToDevice);
+       store_through<<<1, 1>>>(table);
+       store<<<1, 1>>>({1, data});
+       if (wrong) printf("%d", data[2]);
+     }},
+    {"unterminated text",
+     [](bool wrong) {
+       char* text = zeros<char>(1);
+       cudaMemset(text, 'a', 1);
+       print_part<<<1, 1>>>(text, 2 * wrong);
      }},
     {"host crash", [](bool wrong) { *(wrong ? nullptr : new volatile int) = 0; }},
     {"missing call",
