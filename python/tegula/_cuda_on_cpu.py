@@ -4,6 +4,7 @@ A tensor "on the GPU" is a CPU tensor whose storage carries a mark. Results inhe
 decides what `device` and `is_cuda` say, and whether `cuda()` and `cpu()` copy.
 """
 
+import collections
 import contextlib
 import functools
 import time
@@ -18,7 +19,8 @@ from . import _native
 from ._errors import DeviceError, here
 
 _GPU = torch.device("cuda", 0)
-_MARK = "_stands_for_cuda"
+_MARK, _PINNED = "_stands_for_cuda", "_stands_for_pinned"
+_MEMORY_BYTES = 2**33
 _DEVICE, _IS_CUDA, _IS_CPU = (
     getattr(torch.Tensor, name).__get__ for name in ("device", "is_cuda", "is_cpu")
 )
@@ -50,6 +52,11 @@ def _mark(result: Any, but: Any = ()) -> Any:
         if not any(storage is other for other in kept):
             setattr(storage, _MARK, True)
     return result
+
+
+def _pin(tensor: Any) -> Any:
+    setattr(_storage(tensor), _PINNED, True)
+    return tensor
 
 
 def _is_cuda(device: Any) -> bool | None:
@@ -84,7 +91,9 @@ _METHODS: dict[Any, Callable[..., Any]] = {
     torch.Tensor.to: _move,
     torch.Tensor.cuda: lambda tensor, *_, **__: _move(tensor, _GPU),
     torch.Tensor.cpu: lambda tensor, **options: _move(tensor, "cpu", **options),
-    torch.Tensor.pin_memory: lambda tensor, *_: tensor.clone(),
+    torch.Tensor.pin_memory: lambda tensor, *_: _pin(tensor.clone()),
+    torch.Tensor.is_pinned: lambda tensor, *_: hasattr(_storage(tensor), _PINNED),
+    torch.Tensor.type_as: _move,
     torch.Tensor.record_stream: lambda tensor, stream: None,
 }
 
@@ -97,7 +106,7 @@ def _run(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if on_gpu:
         kwargs = kwargs | {"device": "cpu"}
     if kwargs.get("pin_memory"):
-        kwargs = kwargs | {"pin_memory": False}
+        return _pin(_run(function, args, kwargs | {"pin_memory": False}))
     if on_gpu and function in (torch.as_tensor, torch.asarray):
         return _move(function(*args, **kwargs), _GPU)
     result = function(*args, **kwargs)
@@ -170,7 +179,7 @@ class Event:
 
 
 class Stream(contextlib.nullcontext[Any]):
-    cuda_stream, device = 0, _GPU
+    cuda_stream, priority, device = 0, 0, _GPU
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(self)
@@ -187,9 +196,31 @@ class Stream(contextlib.nullcontext[Any]):
     query = _giving(True)
 
 
-class _Generator(torch.Generator):
+class _Device(contextlib.nullcontext[None], contextlib.ContextDecorator):
+    """Selects the one device. PyTorch tests arguments against this class, and reads `idx`."""
+
+    idx = 0
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__()
+
+
+class _AnyGenerator(type(torch.Generator)):  # type: ignore[misc]
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, torch._C.Generator)
+
+
+class _Generator(torch.Generator, metaclass=_AnyGenerator):
     def __new__(cls, device: Any = "cpu") -> Any:
         return super().__new__(cls, "cpu" if _is_cuda(device) else device)
+
+
+def _restore(storage: Any, location: str) -> Any:
+    """For `torch.load`. None leaves the storage to PyTorch."""
+    if not location.startswith("cuda"):
+        return None
+    setattr(storage, _MARK, True)
+    return storage
 
 
 def _no_graphs(*args: Any, **kwargs: Any) -> None:
@@ -204,11 +235,13 @@ def _properties(device: Any = None) -> Any:
         minor=sm % 10,
         multi_processor_count=_native.multiprocessors_of(_native.CPU),
         shared_memory_per_block_optin=_native.shared_capacity_of(_native.CPU),
+        shared_memory_per_multiprocessor=_native.shared_capacity_of(_native.CPU) + 1024,
+        shared_memory_per_block=48 * 1024,
         max_threads_per_multi_processor=2048,
         regs_per_multiprocessor=65536,
         warp_size=32,
         L2_cache_size=0,
-        total_memory=2**33,
+        total_memory=_MEMORY_BYTES,
     )
 
 
@@ -216,13 +249,18 @@ def _replacements() -> dict[str, Any]:
     """For `torch.cuda`."""
     groups: dict[str, Any] = {
         "init synchronize set_device set_stream empty_cache reset_peak_memory_stats": _nothing,
-        "manual_seed manual_seed_all set_rng_state": _nothing,
+        "manual_seed manual_seed_all set_rng_state _sleep ipc_collect": _nothing,
+        "reset_max_memory_allocated": _nothing,
         "current_device memory_allocated max_memory_allocated memory_reserved": _giving(0),
+        "max_memory_reserved": _giving(0),
+        "memory_stats": lambda *_: collections.defaultdict(int),
+        "mem_get_info": _giving((_MEMORY_BYTES, _MEMORY_BYTES)),
         "is_available is_bf16_supported": _giving(True),
         "is_current_stream_capturing": _giving(False),
         "device_count": _giving(1),
         "current_stream default_stream": _giving(Stream()),
-        "stream device": _giving(contextlib.nullcontext()),
+        "stream": _giving(contextlib.nullcontext()),
+        "device device_of": _Device,
         "Stream ExternalStream": Stream,
         "Event": Event,
         "CUDAGraph graph": _no_graphs,
@@ -246,6 +284,10 @@ def install() -> None:
     vars(torch.cuda).update(_replacements())
     vars(torch.cuda.nvtx).update({x: _own(_nothing) for x in ("range_push", "range_pop", "mark")})
     torch.Generator = _Generator
+    torch._C._cuda_getCurrentRawStream = _giving(0)
+    torch.serialization.register_package(
+        0, lambda storage: "cuda:0" if hasattr(storage, _MARK) else None, _restore
+    )
     _device.DeviceContext.__torch_function__ = _with_default_device
     if hasattr(torch.autograd, "_engine_run_backward"):
         torch.autograd._engine_run_backward = _backward_under_mode(

@@ -61,6 +61,8 @@ class TensorMap:
     def __post_init__(self) -> None:
         if self.swizzle not in (0, 32, 64, 128):
             _refuse(f"`swizzle` must be 0, 32, 64 or 128, not {self.swizzle!r}")
+        if not hasattr(self.box, "__iter__"):
+            _refuse(f"`box` takes an extent for each dimension, not {self.box!r}")
         if not all(hasattr(extent, "__index__") and 0 < extent <= 256 for extent in self.box):
             _refuse(f"the extents of a box must be from 1 to 256, not {self.box!r}")
 

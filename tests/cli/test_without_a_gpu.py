@@ -60,6 +60,16 @@ layer = torch.nn.Linear(4, 4).to("cuda")
 Double.apply(layer(x)).sum().backward()
 torch.testing.assert_close(layer.bias.grad, torch.full((4,), 2.0, device="cuda"))
 torch.optim.AdamW(layer.parameters()).step()
+with torch.cuda.device(x.device), torch.cuda.device_of(x):
+    assert torch.cuda.memory_stats()["allocated_bytes.all.peak"] == 0 < torch.cuda.mem_get_info()[0]
+assert torch.cuda.device(0)(lambda: 3)() == 3
+assert isinstance(torch.default_generator, torch.Generator)
+assert host.type_as(x).is_cuda and not x.type_as(host).is_cuda and not host.is_cuda
+assert host.pin_memory().is_pinned() and torch.ones(1, pin_memory=True).is_pinned()
+assert not host.is_pinned()
+torch.save([x, host], "saved.pt")
+for place, expected in [(None, [True, False]), ("cuda", [True, True]), ("cpu", [False, False])]:
+    assert [each.is_cuda for each in torch.load("saved.pt", map_location=place)] == expected
 torch.set_default_device("cuda")
 assert torch.zeros(1).is_cuda and not torch.zeros(1, device="cpu").is_cuda
 print("done")

@@ -95,6 +95,19 @@ def test_an_nvcc_of_another_major_version_is_refused(command, tmp_path):
     assert f"needs CUDA 13, but {tmp_path}/bin/nvcc is 12.8" in result.stderr
 
 
+def test_an_unknown_target_is_refused_in_one_line(command, tmp_path):
+    result = command("run", "--check", write_program(tmp_path), TEGULA_TARGET="sm_1")
+    assert result.returncode == 1
+    (line,) = result.stderr.splitlines()
+    assert "unknown target `sm_1`" in line
+
+
+def test_other_sources_are_not_taken_for_python(command, tmp_path):
+    result = command("run", write_program(tmp_path, "small.cpp"))
+    assert result.returncode == 2
+    assert "Python script or end in .cu" in result.stderr
+
+
 def test_check_reaches_the_commands_children(command, build, tmp_path):
     program = build(write_program(tmp_path))
     result = command("check", "--", "sh", "-c", '"$0" x; echo " $?"', program)

@@ -149,3 +149,8 @@ def test_registering_does_not_keep_a_tensor():
     del target
     with pytest.raises(tegula.KernelFault):
         kernel.launch(table, grid=1, block=1)
+
+
+def test_a_box_must_be_a_sequence():
+    with pytest.raises(tegula.ArgumentError, match="an extent for each dimension, not 4"):
+        tegula.TensorMap(np.zeros(8, np.float32), 4)

@@ -21,6 +21,7 @@ from .._source import is_user_file
 from . import _cuda
 
 FAULT_STATUS = 86
+_NOT_PROGRAMS = (".c", ".cc", ".cpp", ".cuh", ".h", ".hpp", ".ptx")
 
 Check = Annotated[bool, typer.Option("--check", help="Simulate even if there is a GPU.")]
 Seed = Annotated[int | None, typer.Option(min=0, help="Pick the simulator's schedule.")]
@@ -99,6 +100,8 @@ def run(
     report: Report = False,
 ) -> None:
     """Run a Python script in which `import cutlass` gives Tegula, or a CUDA program (.cu)."""
+    if script.suffix in _NOT_PROGRAMS:
+        raise typer.BadParameter("it must be a Python script or end in .cu", param_hint="FILE")
     os.environ.update(settings(check or report, seed, warn_only, suppress, report))
     if script.suffix == ".cu":
         with _errors_reported():

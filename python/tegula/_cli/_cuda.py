@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from .. import _native
 from .._checking import is_checking
-from .._errors import ArgumentError, DeviceError
+from .._errors import ArgumentError, CompileError, DeviceError
 from ._nvcc import Nvcc
 
 _STAND_IN = Path(__file__).resolve().parents[1] / "_stand_in"
@@ -42,7 +42,10 @@ def check(command: Sequence[str]) -> NoReturn:
 
 
 def _flags(users: Sequence[str], simulated: bool) -> list[str]:
-    target = _native.target_of(_native.CPU if simulated else _native.current_device())
+    try:
+        target = _native.target_of(_native.CPU if simulated else _native.current_device())
+    except CompileError as error:  # It quotes a line of Python, and the user has written none.
+        raise CompileError(str(error).partition("\n")[0]) from None
     code = target.replace("sm_", "compute_")
     if simulated:
         architecture = f"-gencode=arch={code},code={code}"
