@@ -45,6 +45,12 @@ struct Location {
   int type, id;
 };
 
+/// The first fields of cudaMemPoolProps.
+struct PoolProperties {
+  int type, handle_types;
+  Location location;
+};
+
 struct PointerAttributes {
   int type = 0, device = -2;
   const void *device_pointer = nullptr, *host_pointer = nullptr;

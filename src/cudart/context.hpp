@@ -24,6 +24,10 @@ struct Event {
   std::optional<CapturedPoint> captured;
 };
 
+struct Pool {
+  std::array<uint64_t, 4> settings{1, 1, 1, 0};  ///< By cudaMemPoolAttr, from 1.
+};
+
 struct Context {
   Stream stream(Handle handle) const;
   Event& event(Handle handle);
@@ -38,6 +42,7 @@ struct Context {
 
   std::map<Handle, Stream> streams;
   std::map<Handle, Event> events;
+  std::map<Handle, Pool> pools;
   Captures captures;
   std::map<Handle, std::shared_ptr<const Graph>> graphs, executables;
   Handle last_handle = 0;

@@ -15,6 +15,7 @@ FEATURES = [
     "cooperative: 99 98",
     "threads: 240",
     "3D: 99 7 10 11 18 19 22 23",
+    "pools: 1 5",
 ]
 HOPPER_FEATURES = ["tensor map: 38", "clusters: 1 0 3 2"]
 

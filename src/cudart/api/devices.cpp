@@ -118,6 +118,7 @@ TEGULA_EXPORT Status cudaDeviceReset() {
     context.registry.reset();
     context.streams.clear();
     context.events.clear();
+    context.pools.clear();
     context.captures = {};
     context.graphs.clear();
     context.executables.clear();

@@ -103,6 +103,25 @@ void copy_in_3d() {
   printf("\n");
 }
 
+void use_pools() {
+  cudaMemPool_t pool;
+  uint64_t threshold = 1ull << 40, read = 0;
+  cudaDeviceGetDefaultMemPool(&pool, 0);
+  cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &threshold);
+  cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &read);
+  cudaMemPoolProps properties{.allocType = cudaMemAllocationTypePinned,
+                              .location = {cudaMemLocationTypeDevice, 0}};
+  cudaMemPoolCreate(&pool, &properties);
+  int *value, count = 0;
+  cudaMallocFromPoolAsync(&value, 4, pool, 0);
+  cudaMemsetAsync(value, 0, 4);
+  add_one<<<1, 5>>>(value);
+  cudaMemcpy(&count, value, 4, cudaMemcpyDefault);
+  cudaFreeAsync(value, 0);
+  cudaMemPoolDestroy(pool);
+  printf("pools: %d %d\n", read == threshold, count);
+}
+
 int main() {
   cudaDeviceProp device;
   cudaGetDeviceProperties(&device, 0);
@@ -128,6 +147,7 @@ int main() {
   printf("threads: %d\n", *count);
 
   copy_in_3d();
+  use_pools();
   if (device.major >= 9) hopper();
   return cudaGetLastError();
 }
