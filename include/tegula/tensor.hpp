@@ -1,0 +1,4 @@
+// The C++ library: tuples, layouts, tensors and their algorithms, under CuTe's names.
+#pragma once
+
+#include "tegula/tensor/partition.hpp"
