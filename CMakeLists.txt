@@ -7,8 +7,23 @@ option(TEGULA_WERROR "Treat warnings as errors" OFF)
 
 add_library(tegula INTERFACE)
 add_library(tegula::tegula ALIAS tegula)
-target_include_directories(tegula INTERFACE ${PROJECT_SOURCE_DIR}/include)
-target_compile_features(tegula INTERFACE cxx_std_20)
+target_include_directories(tegula INTERFACE include include/compat)
+include(cmake/tegula_standard.cmake)
+tegula_select_standard(tegula)
+
+# In the wheel, the Python package's folder is the prefix.
+if(PROJECT_IS_TOP_LEVEL)
+  set(prefix "")
+  if(SKBUILD)
+    set(prefix tegula/)
+  endif()
+  include(CMakePackageConfigHelpers)
+  write_basic_package_version_file(tegulaConfigVersion.cmake
+    COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+  install(DIRECTORY include/ DESTINATION ${prefix}include)
+  install(FILES cmake/tegulaConfig.cmake cmake/tegula_standard.cmake
+    ${PROJECT_BINARY_DIR}/tegulaConfigVersion.cmake DESTINATION ${prefix}share/cmake/tegula)
+endif()
 
 if(NOT TEGULA_PYTHON AND NOT TEGULA_TESTS)
   return()

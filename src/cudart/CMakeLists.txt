@@ -18,7 +18,6 @@ set_target_properties(tegula_cuda PROPERTIES
 
 if(SKBUILD)
   install(TARGETS tegula_cudart tegula_cuda LIBRARY DESTINATION tegula/_stand_in)
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION tegula)
 else()
   set_target_properties(tegula_cudart tegula_cuda PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_SOURCE_DIR}/python/tegula/_stand_in)

@@ -53,6 +53,8 @@ def _flags(users: Sequence[str], simulated: bool) -> list[str]:
         architecture = f"-gencode=arch={code},code=[{target},{code}]"
     else:
         architecture = "-arch=native"
+    # Our headers need C++20, and existing builds ask for less.
+    users = [re.sub(r"^(--?std=)?c\+\+(03|11|14|17)$", r"\1c++20", flag) for flag in users]
     # Each default, with the options by which the user replaces it.
     defaults = {
         "-std=c++20": ("-std", "--std"),

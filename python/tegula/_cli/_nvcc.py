@@ -67,7 +67,9 @@ class Nvcc:
             (folder / "source.cu").write_bytes(f'#line 1 "{name}"\n'.encode() + text)
             (folder / "beside").symlink_to(source.parent)
             command += [f"-I{folder}/beside", f"{folder}/source.cu"]
-        status = subprocess.run([*command, *flags, "-o", f"{folder}/program"]).returncode
+        # Ours come last, so that a user's `-I` can name the real CUTLASS.
+        command += [*flags, f"-I{folder}/include/compat", "-o", f"{folder}/program"]
+        status = subprocess.run(command).returncode
         if status != 0 or not os.access(folder / "program", os.X_OK):
             raise CompileError(f"nvcc made no program of {source.name}")
         return folder / "program"

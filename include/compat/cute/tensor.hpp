@@ -1,0 +1,9 @@
+// All of CuTe. Its other headers here are names for this one.
+#pragma once
+
+#include "cutlass/cutlass.h"
+#include "tegula/tensor.hpp"
+
+namespace cute {
+using tegula::spellings::layout;
+}

@@ -1,0 +1,4 @@
+// Coordinates.
+#pragma once
+
+#include "cutlass/layout/pitch_linear.h"

@@ -1,0 +1,4 @@
+// Row-major and column-major layouts.
+#pragma once
+
+#include "cutlass/layout/pitch_linear.h"

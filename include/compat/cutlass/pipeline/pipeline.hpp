@@ -1,0 +1,4 @@
+// All pipelines.
+#pragma once
+
+#include "cutlass/pipeline/sm90_pipeline.hpp"
