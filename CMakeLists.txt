@@ -61,11 +61,12 @@ endfunction()
 tegula_component(ir tegula)
 tegula_component(analysis tegula_ir)
 tegula_component(tensor tegula_analysis)
+tegula_component(block tegula_tensor)
 tegula_component(passes tegula_analysis)
 tegula_component(host tegula_ir)
 tegula_component(ptx tegula_ir)
 tegula_component(sim Threads::Threads)
-tegula_component(runtime tegula_tensor tegula_passes tegula_host tegula_ptx tegula_sim
+tegula_component(runtime tegula_block tegula_passes tegula_host tegula_ptx tegula_sim
   ${CMAKE_DL_LIBS})
 
 if(TEGULA_PYTHON)

@@ -49,6 +49,14 @@ void Dependence::update(const ir::Op& op) {
   const auto pass = [this](std::span<ir::Value* const> to, std::span<ir::Value* const> from) {
     for (size_t i = 0; i < to.size(); ++i) add(to[i], kExecution | sources_[from[i]->id]);
   };
+  if (op.code == Opcode::Apply) {
+    int sources = kExecution | kOpaque;
+    for (const ir::Value* operand : op.operands) sources |= sources_[operand->id];
+    for (const ir::Values* values : {&op.arguments, &op.results}) {
+      for (const ir::Value* value : *values) add(value, sources);
+    }
+    return;
+  }
   if (op.code == Opcode::Exit) return pass(op.target->results, op.operands);
   if (op.code == Opcode::Continue) return pass(op.target->carried(), op.operands);
   if (ir::is_construct(op.code)) {
@@ -68,7 +76,8 @@ void Dependence::update(const ir::Op& op) {
     const bool computes = instruction.forwards >= 0 || !instruction.effects.reads;
     sources |= kExecution | (instruction.forwards >= 0 ? 0 : kOpaque) | (computes ? 0 : kMemory);
     write(op, kMemory);
-  } else if (op.code == Opcode::Gather || op.code == Opcode::Load) {
+  } else if (op.code == Opcode::Gather || op.code == Opcode::Load || op.code == Opcode::BlockLoad ||
+             op.code == Opcode::BlockAtomic) {
     const bool from_registers = op.operands[0]->type.space == ir::Space::Register;
     sources |= kExecution | kOpaque | (from_registers ? 0 : kMemory);
   } else if (op.code == Opcode::Scatter || op.code == Opcode::Store) {

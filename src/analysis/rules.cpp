@@ -113,6 +113,7 @@ Fact Rules::derive(const Value* value) {
     case Value::Kind::Undefined: return Fact::any(value->type);
     case Value::Kind::Parameter: return parameter(value);
     case Value::Kind::Argument:
+      if (value->op->code == Opcode::Apply) return Fact::any(value->type);
       return value->op->code == Opcode::For && value->index == 0 ? index(*value->op)
                                                                  : carried(value);
     case Value::Kind::Result: return result(value);
@@ -212,7 +213,8 @@ Fact Rules::result(const Value* value) {
     for (size_t i = 0; i < op.operands.size(); ++i) operands[i] = under(op.operands[i], list);
     return transfer(op, std::span(operands).first(op.operands.size()));
   }
-  if (ir::is_construct(op.code)) {
+  if (ir::is_rearrangement(op.code)) return at(op.operands[0], op);
+  if (ir::is_construct(op.code) && op.code != Opcode::Apply) {
     Fact fact = Fact::unreached();
     for (const ir::Op* exit : op.exits) fact = join(fact, at(exit->operands[value->index], *exit));
     return fact;
@@ -220,6 +222,8 @@ Fact Rules::result(const Value* value) {
   switch (op.code) {
     case Opcode::Select: return select(op);
     case Opcode::Special: return special(op);
+    case Opcode::Iota: return Fact::within(0, value->type.shape.size() - 1);
+    case Opcode::Join: return join(at(op.operands[0], op), at(op.operands[1], op));
     case Opcode::SharedAddress:
       return aligned(kSharedAlignment, value->function->shared[op.immediate].offset);
     case Opcode::Allocate:

@@ -85,10 +85,79 @@ struct LaunchOptions {
   bool programmatic = false;  ///< may start before the previous kernel in the stream has ended
   int min_blocks_per_sm = 0;
   int max_threads = 0;  ///< a bound for a block size that is known only at run time
+  int max_registers = 0;
+
+  // Block-level kernels.
+  int warps = 0;             ///< that hold a program's blocks; 0 in a thread-level kernel
+  int stages = 0;            ///< the depth of pipelines, where a loop does not say
+  bool fuses_floats = true;  ///< a product and a sum may become a Fma
 };
 
-using Attribute = std::variant<Allocation, Access, Instruction, Message, MathFunction,
-                               TensorMapShape, LaunchOptions>;
+/// What the user asks of a For in a block-level kernel.
+struct LoopOptions {
+  int stages = 0;  ///< 0 for no wish
+};
+
+struct Application {
+  enum class Kind : uint8_t {
+    /// Takes `pack` neighbouring elements of each operand in turn, and gives as many of each
+    /// result.
+    Map,
+    /// The function joins two tuples with an element of each operand, the earlier tuple first. The
+    /// results lack the axis.
+    Reduce,
+    Scan,  ///< likewise, giving every inclusive prefix
+  };
+  Kind kind = Kind::Map;
+  int axis = 0;
+  int pack = 1;
+};
+
+struct Product {
+  /// How F32 operands are multiplied: as they are, or cut into one or more narrower terms.
+  enum class Precision : uint8_t { Ieee, Tf32, Tf32x3, Bf16x3, Bf16x6 };
+  Precision precision = Precision::Tf32;
+  /// For 8-bit floats, how much of K the tensor cores may sum before an exact addition; 0 for all.
+  int imprecise_depth = 0;
+  bool asynchronous = false;  ///< see Opcode::DotWait
+};
+
+struct Atomic {
+  std::string name;  ///< of the intrinsic, such as "atomic_add"
+  std::string semantics = "acq_rel";
+  std::string scope = "gpu";
+};
+
+/// A block in shared memory, as TMA and wgmma have it. Of the last two axes one is contiguous, and
+/// is cut into panels of `row_bytes`. A panel holds its rows one after another, under the
+/// hardware's swizzle of that width. Panels follow each other, and then the leading axes.
+struct SharedTile {
+  bool last_is_contiguous = true;
+  int row_bytes = 128;  ///< 16 (no swizzle), 32, 64 or 128
+  friend bool operator==(SharedTile, SharedTile) = default;
+};
+
+/// A claim about the aligned runs of a block along one axis.
+struct BlockHint {
+  enum class Kind : uint8_t {
+    Multiple,    ///< each run of consecutive numbers starts at a multiple of `number`
+    Contiguous,  ///< each run of `number` elements counts up by one, or by `unit` bytes
+    Constant,    ///< each run of `number` elements has one value
+  };
+  Kind kind = Kind::Multiple;
+  int axis = 0;
+  int unit = 1;
+  int64_t number = 1;  ///< below 2^46
+
+  constexpr int64_t pack() const { return int(kind) | axis << 2 | unit << 8 | number << 16; }
+  static constexpr BlockHint unpack(int64_t packed) {
+    return {Kind(packed & 3), int(packed >> 2 & 63), int(packed >> 8 & 255), packed >> 16};
+  }
+};
+
+using Attribute =
+    std::variant<Allocation, Access, Instruction, Message, MathFunction, TensorMapShape,
+                 LaunchOptions, LoopOptions, Application, Product, Atomic, SharedTile>;
 
 /// x ^ ((x & source mask) >> shift), where the mask is `bits` ones that start `shift` above bit
 /// `base`. A negative shift swaps the two fields.

@@ -13,11 +13,6 @@ namespace {
 /// Bounds the time and memory that a runaway trace-time loop can take.
 constexpr size_t kMaxOperations = 2'000'000;
 
-template <class T>
-std::shared_ptr<const Attribute> attach(T attribute) {
-  return std::make_shared<const Attribute>(std::move(attribute));
-}
-
 /// Appends `values` or, if there are none, `count` copies of `otherwise`.
 void extend(Values& operands, const Values& values, size_t count, Value* otherwise) {
   operands.insert(operands.end(), values.begin(), values.end());
@@ -27,7 +22,8 @@ void extend(Values& operands, const Values& values, size_t count, Value* otherwi
 }  // namespace
 
 size_t Builder::KeyHash::operator()(const Key& key) const {
-  uint64_t hash = uint64_t(key.code) | uint64_t(key.type.scalar) << 8;
+  uint64_t hash =
+      uint64_t(key.code) | uint64_t(key.type.scalar) << 8 | uint64_t(key.type.shape.code()) << 16;
   auto mix = [&hash](uint64_t word) {
     hash = (hash ^ word) * 0x9E3779B97F4A7C15;
     hash ^= hash >> 32;
@@ -79,6 +75,7 @@ Value* Builder::parameter(Type type, ParameterFacts facts) {
 }
 
 Value* Builder::constant(Type type, uint64_t bits) {
+  type = type.element();
   bits = wrap(type, bits);
   // No pure operation has a terminator's opcode, so those keys are free for constants.
   Value*& value = known_[{Opcode::Return, type, static_cast<int64_t>(bits), {}}];
@@ -157,7 +154,23 @@ Op* Builder::append(Opcode code, Values operands) {
 
 Values Builder::emit(Opcode code, Values operands, const std::vector<Type>& results,
                      int64_t immediate, std::shared_ptr<const Attribute> attribute) {
-  for (Value*& operand : operands) operand = use(operand);
+  bool has_blocks = is_block_operation(code);
+  for (Value*& operand : operands) {
+    operand = use(operand);
+    has_blocks |= operand->type.is_block();
+  }
+  if (is_elementwise(code) && results.size() == 1 && (has_blocks || results[0].is_block())) {
+    const Type type = results[0].with(common_shape(operands).value_or(Shape()));
+    return emit_typed(code, std::move(operands), {type}, immediate, std::move(attribute),
+                      !has_blocks);
+  }
+  return emit_typed(code, std::move(operands), results, immediate, std::move(attribute),
+                    !has_blocks);
+}
+
+Values Builder::emit_typed(Opcode code, Values operands, const std::vector<Type>& results,
+                           int64_t immediate, std::shared_ptr<const Attribute> attribute,
+                           bool folds) {
   if (auto error = type_error(code, operands, results, immediate, attribute.get());
       !error.empty()) {
     fail(std::move(error));
@@ -172,7 +185,8 @@ Values Builder::emit(Opcode code, Values operands, const std::vector<Type>& resu
     if (info(code).commutative && rank(operands[0]) > rank(operands[1])) {
       std::swap(operands[0], operands[1]);
     }
-    if (Value* simpler = fold(*this, code, operands, results[0], immediate)) return {simpler};
+    Value* simpler = folds ? fold(*this, code, operands, results[0], immediate) : nullptr;
+    if (simpler) return {simpler};
   }
   if (mergeable) {
     key.type = results[0];
@@ -198,6 +212,14 @@ Value* Builder::one(Opcode code, Values operands, Type type, int64_t immediate) 
   return emit(code, std::move(operands), {type}, immediate)[0];
 }
 
+Value* Builder::block(Opcode code, Values operands, Type result, int64_t immediate) {
+  if (!in_kernel()) fail("blocks exist only in a kernel");
+  const bool keeps_order =
+      code == Opcode::Broadcast || code == Opcode::Reshape || code == Opcode::Slice;
+  if (keeps_order && operands.size() == 1 && operands[0]->type == result) return use(operands[0]);
+  return one(code, std::move(operands), result, immediate);
+}
+
 Value* Builder::unary(Opcode code, Value* a) { return one(code, {a}, a->type); }
 
 Value* Builder::binary(Opcode code, Value* a, Value* b) {
@@ -213,7 +235,7 @@ Value* Builder::select(Value* condition, Value* if_true, Value* if_false) {
 Value* Builder::convert(Value* value, Type type) { return one(Opcode::Convert, {value}, type); }
 
 Value* Builder::promote(Value* value, Type type) {
-  return value->type == type ? use(value) : one(Opcode::Promote, {value}, type);
+  return value->type.element() == type.element() ? use(value) : one(Opcode::Promote, {value}, type);
 }
 
 Value* Builder::saturate(Value* value) {

@@ -18,6 +18,11 @@ struct LaunchShape {
   Value* stream = nullptr;
 };
 
+template <class T>
+std::shared_ptr<const Attribute> attach(T attribute) {
+  return std::make_shared<const Attribute>(std::move(attribute));
+}
+
 /// Misuse throws an Error of kind Compile. Inside a kernel, a value of the host function may be
 /// used anywhere: it becomes a parameter.
 class Builder {
@@ -95,6 +100,9 @@ class Builder {
   Value* encode_tensor_map(TensorMapShape shape, Value* base, const Values& extents,
                            const Values& byte_strides);
 
+  /// A block operation with one result.
+  Value* block(Opcode code, Values operands, Type result, int64_t immediate = 0);
+
   /// Any operation that has no regions and is no terminator or Launch, with the same checks and
   /// folding as above. This is how a pass copies one.
   Values emit(Opcode code, Values operands, const std::vector<Type>& results, int64_t immediate = 0,
@@ -107,6 +115,10 @@ class Builder {
   Op* open_loop();
   /// The bounds are promoted to one integer type. The index is `arguments[0]`.
   Op* open_for(Value* start, Value* stop, Value* step, int64_t unroll = 0);
+  /// Enters the function of an Apply, whose parameters are the `arguments` of what is returned.
+  Op* open_apply(const Application& application, Values operands);
+  /// Ends that function, which gives `values`. Returns the Apply's results.
+  Values close_apply(const Values& values);
   void enter(Op* construct, int region);
   /// Ends the current region. If control can reach its end, the body of a loop continues and any
   /// other region exits its construct: that edge is returned, else null.
@@ -155,6 +167,8 @@ class Builder {
     size_t operator()(const Key& key) const;
   };
 
+  Values emit_typed(Opcode code, Values operands, const std::vector<Type>& results,
+                    int64_t immediate, std::shared_ptr<const Attribute> attribute, bool folds);
   Value* one(Opcode code, Values operands, Type type, int64_t immediate = 0);
   Value* new_value(Type type, Value::Kind kind);
   Value* add_result(Op* op, Type type);

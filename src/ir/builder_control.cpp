@@ -3,14 +3,13 @@
 
 #include "ir/builder.hpp"
 #include "ir/semantics.hpp"
+#include "ir/typing.hpp"
 
 namespace tegula::ir {
 namespace {
 
 /// Keeps the recursion of every pass within a thread's stack.
 constexpr int kMaxNesting = 256;
-
-bool is_loop(const Op& op) { return op.code == Opcode::Loop || op.code == Opcode::For; }
 
 const Region* outer(const Region* region) {
   return region->owner ? region->owner->parent : nullptr;
@@ -47,6 +46,7 @@ Op* Builder::open(Opcode code, Values operands, int regions) {
 Op* Builder::open_scope() { return open(Opcode::Scope, {}, 1); }
 
 Op* Builder::open_if(Value* condition) {
+  if (condition->type.is_block()) fail(concat("a condition cannot be a ", name(condition->type)));
   return open(Opcode::If, {promote(condition, Scalar::Bool)}, 2);
 }
 
@@ -56,7 +56,8 @@ Op* Builder::open_for(Value* start, Value* stop, Value* step, int64_t unroll) {
   Values bounds{start, stop, step};
   Scalar type = start->type.scalar;
   for (const Value* bound : bounds) {
-    if (!bound->type.is_integer()) fail(concat("a range takes integers, not ", name(bound->type)));
+    if (!bound->type.is_integer() || bound->type.is_block())
+      fail(concat("a range takes integers, not ", name(bound->type)));
     type = common_type(type, bound->type.scalar);
   }
   if (step->is(0)) fail("the step of a range must not be zero");
@@ -66,6 +67,55 @@ Op* Builder::open_for(Value* start, Value* stop, Value* step, int64_t unroll) {
   loop->arguments.push_back(new_value(type, Value::Kind::Argument));
   loop->arguments[0]->op = loop;
   return loop;
+}
+
+Op* Builder::open_apply(const Application& application, Values operands) {
+  for (Value*& operand : operands) operand = use(operand);
+  const std::optional<Shape> shape = common_shape(operands);
+  const bool maps = application.kind == Application::Kind::Map;
+  if (!shape ||
+      (maps ? application.pack < 1 : unsigned(application.axis) >= unsigned(shape->rank()))) {
+    fail("the blocks do not have one shape with that axis");
+  }
+  Op* apply = open(Opcode::Apply, std::move(operands), 1);
+  apply->attribute = attach(application);
+  const size_t blocks = apply->operands.size();
+  for (size_t i = 0; i < blocks * (maps ? application.pack : 2); ++i) {
+    const Value* source = apply->operands[maps ? i / application.pack : i % blocks];
+    Value* argument = new_value(source->type.element(), Value::Kind::Argument);
+    argument->op = apply;
+    argument->index = i;
+    apply->arguments.push_back(argument);
+  }
+  enter(apply, 0);
+  return apply;
+}
+
+Values Builder::close_apply(const Values& values) {
+  Op* apply = region_->owner;
+  if (!apply || apply->code != Opcode::Apply || !apply->exits.empty())
+    fail("there is no function to end");
+  const auto& application = apply->get<Application>();
+  const bool maps = application.kind == Application::Kind::Map;
+  const size_t pack = maps ? application.pack : 1;
+  if (maps ? values.size() % pack != 0 : values.size() != apply->operands.size()) {
+    fail(concat("the function gives ", values.size(), " values for ", apply->operands.size(),
+                " blocks"));
+  }
+  std::vector<int64_t> extents = common_shape(apply->operands).value_or(Shape()).extents();
+  if (application.kind == Application::Kind::Reduce)
+    extents.erase(extents.begin() + application.axis);
+  Op* edge = exit(apply);
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Type type = (maps ? values[i - i % pack] : apply->operands[i])->type.element();
+    if (values[i]->type != type) {
+      fail(concat("the function must give a ", name(type), ", not a ", name(values[i]->type)));
+    }
+    send(edge, values[i], type);
+    if (i % pack == 0) add_result(apply, type.with(Shape(extents)));
+  }
+  leave();
+  return apply->results;
 }
 
 void Builder::enter(Op* construct, int region) {
@@ -126,7 +176,8 @@ void Builder::send(Op* edge, Value* value, Type type) {
   if (!local || !visible(value, edge->parent)) value = use(value);
   if (value->is_undefined()) value = undefined(type);
   if (value->type != type) {
-    if (info(value->type.scalar).family == Family::Opaque ||
+    if (value->type.is_block() || type.is_block() ||
+        info(value->type.scalar).family == Family::Opaque ||
         info(type.scalar).family == Family::Opaque) {
       fail(concat("a ", name(value->type), " cannot become a ", name(type)));
     }

@@ -56,9 +56,30 @@ constexpr std::array<OpcodeInfo, kOpcodeCount> kOpcodes{{
     {"instruction"},
     {"print", kWrites},
     {"check", kWrites},
+    {"iota"},
+    {"broadcast"},
+    {"reshape"},
+    {"permute"},
+    {"slice"},
+    {"exchange"},
+    {"join"},
+    {"hint"},
+    {"take"},
+    {"histogram"},
+    {"dot", kReads},  // it may read shared memory
+    {"block_load", kReads},
+    {"block_store", kWrites},
+    {"block_atomic", {true, true}},
+    {"barrier", {true, true, true}},
+    {"team", kWrites},
+    {"shared_load", kReads},
+    {"shared_store", kWrites},
+    {"copy_async", kWrites},
+    {"dot_wait", {true, true, true}},
     {"encode_tensor_map", kReads},  // it can fail, so it stays under its conditions
     {"launch", {true, true}},
     {"scope"},
+    {"apply"},
     {"if"},
     {"loop"},
     {"for"},
@@ -79,6 +100,7 @@ std::string escape_format(std::string_view text) {
 }
 
 std::span<Value* const> Op::carried() const {
+  if (code == Opcode::Apply) return {};
   return std::span(arguments).subspan(code == Opcode::For ? 1 : 0);
 }
 
@@ -86,7 +108,8 @@ std::span<Value* const> Op::initial() const { return std::span(operands).last(ca
 
 Effects effects(const Op& op) {
   if (op.code == Opcode::Instruction) return op.get<Instruction>().effects;
-  const bool loads = op.code == Opcode::Load || op.code == Opcode::Gather;
+  const bool loads =
+      op.code == Opcode::Load || op.code == Opcode::Gather || op.code == Opcode::BlockLoad;
   if (loads && !op.get<Access>().ordering.empty()) return {true, true};
   return info(op.code).effects;
 }
@@ -94,6 +117,7 @@ Effects effects(const Op& op) {
 Values incoming(const Value* value) {
   Values sources;
   const Op* op = value->op;
+  if (op && op->code == Opcode::Apply) return sources;
   if (value->kind == Value::Kind::Parameter && value->function->is_kernel) {
     sources.push_back(value->function->captures[value->index]);
   } else if (value->kind == Value::Kind::Result && is_construct(op->code)) {
@@ -137,7 +161,10 @@ Value* origin(Value* pointer) {
         case Opcode::Allocate:
         case Opcode::Pinned:
         case Opcode::SharedAddress: is_root = true; break;
-        default: break;
+        default:
+          if (!is_rearrangement(op.code)) break;
+          pending.push_back(op.operands[0]);
+          continue;
       }
     }
     if (!is_root || found) return nullptr;

@@ -92,6 +92,8 @@ struct ParameterFacts {
   /// For a stride, the parameter that holds its dimension's extent, or -1. No claim about a stride
   /// can be broken while that extent is at most 1.
   int extent = -1;
+  /// Pointers with different numbers, other than -1, reach no memory in common.
+  int alias_class = -1;
 };
 
 struct Function {
@@ -126,6 +128,8 @@ struct Module : std::enable_shared_from_this<Module> {
   Function& host() { return functions.front(); }
   const Function& host() const { return functions.front(); }
 };
+
+inline bool is_loop(const Op& op) { return op.code == Opcode::Loop || op.code == Opcode::For; }
 
 /// The effects of one operation, not counting those inside its regions.
 Effects effects(const Op& op);

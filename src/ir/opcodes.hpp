@@ -66,6 +66,38 @@ enum class Opcode : uint8_t {
   Print,        ///< (values...) into the fields of Message
   Check,        ///< (condition, values...): fails with Message unless the condition holds
 
+  // Blocks, until src/block lowers them. In a block-level kernel all that is above applies to
+  // blocks too, up to SpaceCast, with operands that broadcast; Print and Check act once for each
+  // element; and an Instruction takes scalars, and runs in every thread.
+  Iota,       ///< the I32 block of rank 1 that counts from 0
+  Broadcast,  ///< the operand, repeated to the result's shape
+  Reshape,    ///< the same elements at the same positions; a scalar counts as one element
+  Permute,    ///< the result's axis i is the operand's axis `immediate >> 4 * i & 15`
+  Slice,      ///< the aligned piece, of the same rank, that starts at position `immediate`
+  Exchange,   ///< result[p] = operand[p ^ immediate], for each position p
+  Join,       ///< (a, b) of one type, side by side along a new last axis
+  Hint,       ///< the operand, of which the user claims BlockHint::unpack(immediate)
+  Take,       ///< (source, I32 indices) of one rank: the source's elements along axis `immediate`
+  Histogram,  ///< (I32 values, mask) -> I32 counts, of rank 1. Values with no bin are left out
+  Dot,        ///< (a, b, c) -> a b + c over the last two axes, by Product
+  /// (pointers, mask, fallbacks) -> values, by Access. Here and in the next two, operands broadcast
+  /// and may all be scalars, and each element is accessed once, in program order.
+  BlockLoad,
+  BlockStore,   ///< (pointers, mask, values), by Access
+  BlockAtomic,  ///< (pointers, mask, one or two values) -> what was there, by Atomic
+  Barrier,      ///< the team's threads meet
+
+  // What pipelining makes of those. It orders the accesses to its own shared memory itself.
+  /// (first thread, threads, barrier number), constants: those threads are the team that holds the
+  /// blocks from here to the end of the region. At first it is the kernel's warps, and barrier 0.
+  Team,
+  SharedLoad,   ///< (start) -> the block that is there, by SharedTile. A Dot may read it in place
+  SharedStore,  ///< (start, values), by SharedTile
+  CopyAsync,    ///< (start, pointers, mask): cp.async into a SharedTile, with zeros where masked
+  /// (accumulators...) -> the same, once at most `immediate` asynchronous Dots are in flight. Until
+  /// none is, their results may only be handed on, and accumulated into by such a Dot.
+  DotWait,
+
   // Host functions only.
   EncodeTensorMap,  ///< (base, extents..., byte strides of all but the first), by TensorMapShape
   Launch,           ///< operands as LaunchOperand lists them; runs Op::kernel
@@ -73,8 +105,11 @@ enum class Opcode : uint8_t {
   // Structured control flow. Every region ends in a terminator, and a construct gets its results
   // only from the Exits that target it.
   Scope,  ///< one region
-  If,     ///< (condition); two regions
-  Loop,   ///< (initial values...); one region; Op::arguments are the carried values
+  /// (blocks...): applies a function of scalars as Application says. Op::arguments are its
+  /// parameters, and its one Exit hands over what it gives.
+  Apply,
+  If,    ///< (condition); two regions
+  Loop,  ///< (initial values...); one region; Op::arguments are the carried values
   /// (start, stop, step, initial values...), as Python's range. Op::arguments are the index and
   /// then the carried values. Region 0 is the body. Region 1 runs once the range is exhausted,
   /// and may use the carried values but not the index. `immediate` is kUnrollFull, 0 for no
@@ -114,6 +149,14 @@ constexpr bool is_comparison(Opcode code) { return code >= Opcode::Eq && code <=
 /// How many operands arithmetic or a comparison takes.
 constexpr unsigned arity(Opcode code) {
   return code >= Opcode::Neg && code <= Opcode::Abs ? 1 : code == Opcode::Fma ? 3 : 2;
+}
+constexpr bool is_elementwise(Opcode code) { return code <= Opcode::SpaceCast; }
+/// Whether each element of the result is one of the only operand's, at a place known beforehand.
+constexpr bool is_rearrangement(Opcode code) {
+  return (code >= Opcode::Broadcast && code <= Opcode::Exchange) || code == Opcode::Hint;
+}
+constexpr bool is_block_operation(Opcode code) {
+  return code >= Opcode::Iota && code <= Opcode::DotWait;
 }
 constexpr bool is_construct(Opcode code) { return code >= Opcode::Scope && code <= Opcode::For; }
 constexpr bool is_terminator(Opcode code) { return code >= Opcode::Exit; }

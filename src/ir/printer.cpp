@@ -65,7 +65,25 @@ struct ShowAttribute {
   std::string operator()(const LaunchOptions& o) const {
     return concat("min_blocks=", o.min_blocks_per_sm, " max_threads=", o.max_threads,
                   o.has_cluster ? " cluster" : "", o.cooperative ? " cooperative" : "",
-                  o.programmatic ? " programmatic" : "");
+                  o.programmatic ? " programmatic" : "",
+                  o.max_registers ? concat(" max_registers=", o.max_registers) : "",
+                  o.warps ? concat(" warps=", o.warps, " stages=", o.stages) : "",
+                  o.fuses_floats ? "" : " unfused");
+  }
+  std::string operator()(const LoopOptions& o) const { return concat("stages=", o.stages); }
+  std::string operator()(const Application& a) const {
+    if (a.kind == Application::Kind::Map) return concat("map pack=", a.pack);
+    return concat(a.kind == Application::Kind::Scan ? "scan" : "reduce", " axis=", a.axis);
+  }
+  std::string operator()(const Product& p) const {
+    return concat("precision=", static_cast<int>(p.precision), " imprecise=", p.imprecise_depth,
+                  p.asynchronous ? " asynchronous" : "");
+  }
+  std::string operator()(const Atomic& a) const {
+    return concat(a.name, ".", a.semantics, ".", a.scope);
+  }
+  std::string operator()(const SharedTile& t) const {
+    return concat(t.last_is_contiguous ? "row" : "column", "-major row_bytes=", t.row_bytes);
   }
 };
 
@@ -103,6 +121,7 @@ class Printer {
         if (facts.min != INT64_MIN) text_ += concat(" min=", facts.min);
         if (facts.max != INT64_MAX) text_ += concat(" max=", facts.max);
         if (facts.extent >= 0) text_ += concat(" extent=", facts.extent);
+        if (facts.alias_class >= 0) text_ += concat(" alias_class=", facts.alias_class);
       }
       text_ += '\n';
     }

@@ -63,6 +63,7 @@ std::string_view name(Space space) {
 }
 
 std::string name(Type type) {
+  if (type.is_block()) return name(type.element()) + name(type.shape);
   return type.is_pointer() ? concat(name(type.space), " pointer") : concat(info(type.scalar).name);
 }
 

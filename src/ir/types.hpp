@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tegula::ir {
 
@@ -35,9 +38,43 @@ struct ScalarInfo {
 };
 const ScalarInfo& info(Scalar scalar);
 
+/// The extents of a block, each a power of two; none for a scalar. An element's *position* is its
+/// row-major index, so each axis is a run of the position's bits, and the last axis the lowest.
+class Shape {
+ public:
+  /// The rank and the bits of a position are at most this together.
+  static constexpr int kCapacity = 32;
+
+  constexpr Shape() = default;
+  /// Throws unless each extent is a power of two, and they fit.
+  explicit Shape(std::span<const int64_t> extents);
+  Shape(std::initializer_list<int64_t> extents) : Shape(std::span(extents)) {}
+  friend constexpr bool operator==(Shape, Shape) = default;
+
+  int rank() const;
+  int bits() const;
+  int64_t size() const { return int64_t{1} << bits(); }
+  int first_bit(int axis) const;
+  int bits(int axis) const;
+  int64_t extent(int axis) const { return int64_t{1} << bits(axis); }
+  /// The bits of a position that count along `axis`.
+  uint32_t mask(int axis) const { return uint32_t(extent(axis) - 1) << first_bit(axis); }
+  int axis_of(int bit) const;
+  std::vector<int64_t> extents() const;
+  uint32_t code() const { return code_; }
+
+ private:
+  uint32_t code_ = 0;  ///< for each axis, a one and then as many zeros as it has bits
+};
+
+/// The shape to which both broadcast: one is a scalar's, or they have one rank and differ only
+/// where one of them is 1.
+std::optional<Shape> broadcast(Shape a, Shape b);
+
 struct Type {
   Scalar scalar = Scalar::Bool;
   Space space = Space::Generic;  ///< pointers only
+  Shape shape;                   ///< all else describes one element
 
   constexpr Type() = default;
   constexpr Type(Scalar scalar) : scalar(scalar) {}
@@ -47,6 +84,16 @@ struct Type {
     return type;
   }
   friend constexpr bool operator==(Type, Type) = default;
+  /// Holds of blocks of that scalar too.
+  friend constexpr bool operator==(Type type, Scalar scalar) { return type.scalar == scalar; }
+
+  bool is_block() const { return shape != Shape(); }
+  Type with(Shape other) const {
+    Type type = *this;
+    type.shape = other;
+    return type;
+  }
+  Type element() const { return with({}); }
 
   bool is_bool() const { return scalar == Scalar::Bool; }
   bool is_signed() const { return scalar >= Scalar::I8 && scalar <= Scalar::I64; }
@@ -66,6 +113,7 @@ Scalar integer_type(int bits, bool is_signed);
 Scalar common_type(Scalar a, Scalar b);
 
 std::string_view name(Space space);
+std::string name(Shape shape);
 std::string name(Type type);
 
 /// `sm_80` runs on every later GPU; `sm_90a` on Hopper alone.

@@ -10,4 +10,7 @@ namespace tegula::ir {
 std::string type_error(Opcode code, const Values& operands, const std::vector<Type>& results,
                        int64_t immediate, const Attribute* attribute);
 
+/// The shape to which all of the values broadcast.
+std::optional<Shape> common_shape(std::span<Value* const> values);
+
 }  // namespace tegula::ir

@@ -81,6 +81,7 @@ class Verifier {
     const auto& edges = exits ? op.target->exits : op.target->continues;
     require(std::count(around_.begin(), around_.end(), op.target), op, "the target is not around");
     require(std::count(edges.begin(), edges.end(), &op), op, "the target does not know of it");
+    if (op.target->code == Opcode::Apply) return;
     require(same_types(op.operands, exits ? std::span(op.target->results) : op.target->carried()),
             op, "the values do not match the target");
   }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "passes/access.hpp"
-#include "passes/rewriter.hpp"
+#include "passes/names.hpp"
 
 namespace tegula::passes {
 namespace {
@@ -24,6 +24,7 @@ bool is_access(const Op& op) {
       return !Displaced(pointer).base->defined_by(Opcode::Allocate);
     });
   }
+  if (op.code >= Opcode::BlockLoad && op.code <= Opcode::BlockAtomic) return true;
   return op.code == Opcode::Load || op.code == Opcode::Store || op.code == Opcode::Launch;
 }
 
@@ -57,6 +58,9 @@ bool AddressSlice::is_sink(const Op& op, size_t operand) {
     case Opcode::Bitcast: return op.result()->type.is_pointer() && type.bits() == 64;
     case Opcode::Gather:
     case Opcode::Scatter: return operand < op.operands.size() / 3 * 2;
+    case Opcode::BlockLoad:
+    case Opcode::BlockStore:
+    case Opcode::BlockAtomic:
     case Opcode::Load:
     case Opcode::Store: return operand == 1;
     case Opcode::Instruction: return operand == 0 && is_access(op);
@@ -68,7 +72,8 @@ bool AddressSlice::is_sink(const Op& op, size_t operand) {
 
 bool AddressSlice::sees_through(const Op& op) const {
   const bool computes = op.code <= Opcode::Select || op.code == Opcode::Promote ||
-                        op.code == Opcode::Swizzle || op.code == Opcode::Claim;
+                        op.code == Opcode::Swizzle || op.code == Opcode::Claim ||
+                        ir::is_rearrangement(op.code) || op.code == Opcode::Join;
   if (!computes || !is_whole_number(op.result()->type) || !is_whole_number(op.operands[0]->type)) {
     return false;
   }
@@ -138,7 +143,7 @@ void AddressSlice::add_path_of(const Op& jump) {
 void AddressSlice::follow(const Value* value) {
   for (const Value* source : ir::incoming(value)) add(source);
   const Op* op = value->op;
-  if (!op) return;
+  if (!op || op->code == Opcode::Apply) return;
   if (ir::is_construct(op->code)) {
     add_paths_through(*op);
   } else if (op->code == Opcode::Gather) {

@@ -7,7 +7,7 @@
 
 #include "analysis/fact.hpp"
 #include "passes/access.hpp"
-#include "passes/rewriter.hpp"
+#include "passes/names.hpp"
 
 namespace tegula::passes {
 namespace {

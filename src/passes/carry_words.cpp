@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <map>
 
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
-#include "passes/rewriter.hpp"
 
 namespace tegula::passes {
 namespace {

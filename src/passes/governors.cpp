@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "passes/rewriter.hpp"
+#include "passes/names.hpp"
 
 namespace tegula::passes {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
-#include "passes/rewriter.hpp"
 
 namespace tegula::passes {
 namespace {

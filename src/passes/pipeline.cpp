@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
 #include "passes/register_lifetimes.hpp"
 #include "passes/register_tensors.hpp"
-#include "passes/rewriter.hpp"
 
 namespace tegula::passes {
 namespace {
@@ -50,7 +50,7 @@ void check_immediates(const ir::Module& module) {
 ModulePointer optimize(const ir::Module& source) {
   ModulePointer module = unroll_and_promote(source);
   check_register_lifetimes(*module);
-  module = widen(*module);
+  if (!module->widened) module = widen(*module);
   if (has_unroll_factors(*module)) module = unroll_by_factor(*module);
   module = vectorize(*simplify(*module));
   if (carries_small_values(*module)) module = carry_words(*module);

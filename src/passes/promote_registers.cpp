@@ -4,9 +4,9 @@
 #include <set>
 
 #include "passes/access.hpp"
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
 #include "passes/register_tensors.hpp"
-#include "passes/rewriter.hpp"
 
 namespace tegula::passes {
 namespace {

@@ -5,7 +5,7 @@
 #include <unordered_set>
 
 #include "passes/access.hpp"
-#include "passes/rewriter.hpp"
+#include "passes/names.hpp"
 
 namespace tegula::passes {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "passes/access.hpp"
-#include "passes/rewriter.hpp"
+#include "passes/names.hpp"
 
 namespace tegula::passes {
 

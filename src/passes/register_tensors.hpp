@@ -4,7 +4,7 @@
 #include <deque>
 #include <optional>
 
-#include "passes/liveness.hpp"
+#include "passes/names.hpp"
 
 namespace tegula::passes {
 

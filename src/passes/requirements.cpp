@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "analysis/fact.hpp"
-#include "passes/rewriter.hpp"
+#include "passes/names.hpp"
 
 namespace tegula::passes {
 namespace {

@@ -3,9 +3,9 @@
 #include <numeric>
 
 #include "passes/access.hpp"
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
 #include "passes/requirements.hpp"
-#include "passes/rewriter.hpp"
 
 namespace tegula::passes {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "analysis/fact.hpp"
 #include "passes/algebra.hpp"
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
-#include "passes/rewriter.hpp"
 
 namespace tegula::passes {
 namespace {

@@ -2,8 +2,8 @@
 #include <unordered_set>
 
 #include "analysis/fact.hpp"
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
-#include "passes/rewriter.hpp"
 
 namespace tegula::passes {
 namespace {

@@ -1,7 +1,7 @@
 // Partial unrolling: a loop of several turns at a time, then one for the turns that are left.
 #include "analysis/facts.hpp"
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
-#include "passes/rewriter.hpp"
 
 namespace tegula::passes {
 namespace {

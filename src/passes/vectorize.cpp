@@ -3,9 +3,9 @@
 #include <map>
 
 #include "passes/access.hpp"
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
 #include "passes/register_tensors.hpp"
-#include "passes/rewriter.hpp"
 #include "passes/runs.hpp"
 
 namespace tegula::passes {

@@ -4,13 +4,13 @@
 #include "analysis/facts.hpp"
 #include "passes/access.hpp"
 #include "passes/address_slice.hpp"
+#include "passes/names.hpp"
 #include "passes/passes.hpp"
-#include "passes/rewriter.hpp"
 
 namespace tegula::passes {
 namespace {
 
-Type exact_type(Type type) { return type.is_signed() ? Scalar::I64 : type; }
+Type exact_type(Type type) { return type.is_signed() ? Type(Scalar::I64).with(type.shape) : type; }
 
 class Widener : public Rewriter {
  public:

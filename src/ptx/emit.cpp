@@ -48,6 +48,9 @@ Text launch_bounds(const ir::Function& kernel, bool moves_registers) {
                     "max_number_threads, that is known when compiling",
                     kernel.launch->site);
   }
+  if (options.max_registers > 0 && !moves_registers) {
+    text += concat(".maxnreg ", options.max_registers, '\n');
+  }
   const int blocks = std::max(options.min_blocks_per_sm, int(moves_registers));
   return text.empty() || blocks == 0 ? text : concat(text, ".minnctapersm ", blocks, '\n');
 }

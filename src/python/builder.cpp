@@ -89,11 +89,12 @@ void bind_functions(nb::class_<Self>& builder) {
       .def(
           "parameter",
           [](Self& self, ir::Type type, std::string name, int64_t divisor, int64_t min, int64_t max,
-             int extent) {
-            return handle(self.parameter(type, {std::move(name), divisor, min, max, extent}));
+             int extent, int alias_class) {
+            return handle(
+                self.parameter(type, {std::move(name), divisor, min, max, extent, alias_class}));
           },
           "type"_a, "name"_a, "divisor"_a = 1, "min"_a = INT64_MIN, "max"_a = INT64_MAX,
-          "extent"_a = -1)
+          "extent"_a = -1, "alias_class"_a = -1)
       .def("begin_kernel", [](Self& self, std::string name) { self.begin_kernel(std::move(name)); })
       .def(
           "end_kernel",
@@ -194,6 +195,7 @@ void bind_builder(nb::module_& module) {
   bind_control_flow(builder);
   bind_functions(builder);
   bind_builder_operations(builder);
+  bind_builder_blocks(module, builder);
 
   // Only a TracingBuilder is ever made active.
   module.def(

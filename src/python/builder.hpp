@@ -34,5 +34,7 @@ inline ir::Value* to_optional_value(nb::handle object) {
 
 /// The builder's operations on values, as opposed to its control flow.
 void bind_builder_operations(nb::class_<TracingBuilder>& builder);
+/// Those on blocks.
+void bind_builder_blocks(nb::module_& module, nb::class_<TracingBuilder>& builder);
 
 }  // namespace tegula::python

@@ -1,6 +1,7 @@
 #include "python/values.hpp"
 
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
 
 #include "ir/semantics.hpp"
 
@@ -74,11 +75,18 @@ void bind_types(nb::module_& module) {
       .def_static("pointer", &Type::pointer)
       .def_ro("scalar", &Type::scalar)
       .def_ro("space", &Type::space)
+      .def_prop_ro("shape", [](Type type) { return nb::tuple(nb::cast(type.shape.extents())); })
+      .def_prop_ro("element", &Type::element)
+      .def("block",
+           [](Type type, const std::vector<int64_t>& shape) { return type.with(ir::Shape(shape)); })
       .def_prop_ro("bits", &Type::bits)
       .def_prop_ro("bytes", &Type::bytes)
       .def_prop_ro("name", [](Type type) { return ir::name(type); })
       .def("__repr__", [](Type type) { return ir::name(type); })
-      .def("__hash__", [](Type type) { return int(type.scalar) * 8 + int(type.space); })
+      .def("__hash__",
+           [](Type type) {
+             return int64_t(type.shape.code()) * 256 + int64_t(type.scalar) * 8 + int(type.space);
+           })
       .def(
           "__eq__", [](Type a, Type b) { return a == b; }, nb::is_operator(),
           nb::sig("def __eq__(self, other: object, /) -> bool"));

@@ -3,6 +3,8 @@
 #include <cctype>
 #include <cstdlib>
 
+#include "block/lower.hpp"
+#include "passes/passes.hpp"
 #include "passes/pipeline.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/gpu.hpp"
@@ -39,8 +41,14 @@ class Dump {
 };
 
 std::shared_ptr<ir::Module> optimize(const ir::Module& traced) {
-  Dump(traced).write(".traced.ir", traced);
-  return passes::optimize(traced);
+  const Dump dump(traced);
+  dump.write(".traced.ir", traced);
+  if (!block::has_blocks(traced)) return passes::optimize(traced);
+  const std::shared_ptr<ir::Module> prepared = block::prepare(*passes::widen(traced));
+  dump.write(".blocks.ir", *prepared);
+  const std::shared_ptr<ir::Module> lowered = block::lower(*prepared);
+  dump.write(".threads.ir", *lowered);
+  return passes::optimize(*lowered);
 }
 
 }  // namespace

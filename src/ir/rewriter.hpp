@@ -5,42 +5,35 @@
 #include <unordered_map>
 
 #include "ir/builder.hpp"
-#include "passes/liveness.hpp"
+#include "ir/liveness.hpp"
 
-namespace tegula::passes {
+namespace tegula::ir {
 
-using ir::Op;
-using ir::Opcode;
-using ir::Scalar;
-using ir::Type;
-using ir::Value;
-using ir::Values;
 using ValueSpan = std::span<Value* const>;
-using ModulePointer = std::shared_ptr<ir::Module>;
+using ModulePointer = std::shared_ptr<Module>;
 
 /// Calls `visit` on each operation of each function.
 template <class Visit>
-void walk(const ir::Module& module, Visit&& visit) {
-  for (const ir::Function& function : module.functions) ir::walk(function.body, visit);
+void walk(const Module& module, Visit&& visit) {
+  for (const Function& function : module.functions) walk(function.body, visit);
 }
 
 template <class Test>
-bool any_operation(const ir::Module& module, Test&& test) {
+bool any_operation(const Module& module, Test&& test) {
   bool found = false;
   walk(module, [&](const Op& op) { found = found || test(op); });
   return found;
 }
 
 /// Whether `op` lies in `region`, at any depth.
-bool is_inside(const Op& op, const ir::Region& region);
-inline bool is_loop(const Op& op) { return op.code == Opcode::Loop || op.code == Opcode::For; }
+bool is_inside(const Op& op, const Region& region);
 
 /// By itself it drops dead code, branches on constants, scopes that nothing leaves early, and
 /// carried values that never change. A pass overrides the parts that it does differently.
 class Rewriter {
  public:
-  Rewriter(const ir::Module& source, bool widened);
-  explicit Rewriter(const ir::Module& source) : Rewriter(source, source.widened) {}
+  Rewriter(const Module& source, bool widened);
+  explicit Rewriter(const Module& source) : Rewriter(source, source.widened) {}
   virtual ~Rewriter() = default;
 
   ModulePointer run();
@@ -53,11 +46,15 @@ class Rewriter {
   virtual void rewrite(const Op& op) { copy(op, map(op.operands)); }
   virtual void rewrite_construct(const Op& op);
   virtual void rewrite_launch(const Op& op);
+  /// Adds a kernel's operations, and may change how it is launched.
+  virtual void rewrite_kernel(const Function& kernel, LaunchShape& shape, LaunchOptions& options);
   /// An If's condition, a For's bound or a Launch's size.
   virtual Value* control(const Op& /*op*/, Value* operand) { return map(operand); }
   /// Called at the start of a kernel, of a construct's region, and of a For's body.
-  virtual void begin_kernel(const ir::Function& /*kernel*/) {}
+  virtual void begin_kernel(const Function& /*kernel*/) {}
   virtual void begin_region(const Op& /*construct*/, int /*region*/) {}
+  /// Called once an Exit or a Continue has what it hands over.
+  virtual void before_jump(const Op& /*jump*/) {}
   virtual void receive_index(const Op& loop, Value* index) { set(loop.arguments[0], index); }
   /// What an edge hands over for `sources` to become `targets`. `receive` gets it, merged with the
   /// other edges'. A pass may hand over more values, or others.
@@ -79,16 +76,19 @@ class Rewriter {
   }
 
   /// Adds a region's operations to the current region.
-  void rewrite_region(const ir::Region& region);
+  void rewrite_region(const Region& region) { rewrite_operations(region.ops); }
+  void rewrite_operations(std::span<Op* const> ops);
+  /// Adds the function of an Apply to the current region, and gives what it gives.
+  Values call(const Op& apply, ValueSpan arguments);
   /// Runs `body`, and gathers the jumps of one kind to `construct` behind it. With `direct`, the
   /// only such jump is body's last operation. Gives whether any was reached.
   bool land(const Op& construct, Edge edge, bool direct, const std::function<void()>& body);
   /// Gives a loop's carried values their initial values.
   void start_carried(const Op& loop);
 
-  const ir::Module& source;
+  const Module& source;
   const Liveness live;
-  ir::Builder builder;
+  Builder builder;
 
  private:
   /// Where the jumps of one kind to an old construct go.
@@ -103,6 +103,7 @@ class Rewriter {
   Values pick(const Landing& landing, ValueSpan operands) const;
   void jump(const Op& op);
   bool merge(const Op& old, Edge edge, const Landing& landing);
+  void rewrite_apply(const Op& op);
   void rewrite_as_scope(const Op& op, int region);
   void rewrite_if(const Op& op, Value* condition);
   void rewrite_loop(const Op& op);
@@ -111,4 +112,4 @@ class Rewriter {
   std::unordered_map<const Op*, Landing*> landings_[2];
 };
 
-}  // namespace tegula::passes
+}  // namespace tegula::ir

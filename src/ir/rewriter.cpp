@@ -1,10 +1,8 @@
-#include "passes/rewriter.hpp"
+#include "ir/rewriter.hpp"
 
 #include <algorithm>
 
-#include "analysis/facts.hpp"
-
-namespace tegula::passes {
+namespace tegula::ir {
 namespace {
 
 /// Whether every turn hands a carried value back as it was, perhaps through inner constructs.
@@ -13,7 +11,7 @@ bool never_changes(const Value* carried, const Value* initial) {
   std::vector<const Value*> seen{carried};
   for (size_t next = 0; next < seen.size(); ++next) {
     if (seen[next]->kind == Value::Kind::Parameter || seen.size() > kMaxSearched) return false;
-    const Values sources = ir::incoming(seen[next]);
+    const Values sources = incoming(seen[next]);
     if (sources.empty()) return false;
     for (const Value* source : sources) {
       if (source != initial && std::find(seen.begin(), seen.end(), source) == seen.end()) {
@@ -33,21 +31,21 @@ Values column(const std::vector<Values>& rows, size_t index) {
 
 }  // namespace
 
-bool is_inside(const Op& op, const ir::Region& region) {
+bool is_inside(const Op& op, const Region& region) {
   for (const Op* inner = &op; inner; inner = inner->parent->owner) {
     if (inner->parent == &region) return true;
   }
   return false;
 }
 
-Rewriter::Rewriter(const ir::Module& source, bool widened)
+Rewriter::Rewriter(const Module& source, bool widened)
     : source(source),
       live(source),
       builder(source.target, source.host().name, widened),
       values_(source.values.size()) {}
 
 ModulePointer Rewriter::run() {
-  const ir::Function& host = source.host();
+  const Function& host = source.host();
   builder.function().site = host.site;
   for (size_t i = 0; i < host.parameters.size(); ++i) {
     set(host.parameters[i], builder.parameter(host.parameters[i]->type, host.facts[i]));
@@ -86,20 +84,23 @@ void Rewriter::copy(const Op& op, Values operands) {
 }
 
 Value* Rewriter::cast(Value* value, Type type) {
+  type = type.with(value->type.shape);
   while (value->type != type &&
          (value->defined_by(Opcode::Promote) || value->defined_by(Opcode::Convert))) {
     Value* inner = value->op->operands[0];
     if (!inner->type.is_integer() || !value->type.is_integer()) break;
-    const bool keeps_number =
-        inner->type.bits() < 64 && analysis::Range::of(inner->type).fits(value->type);
+    const Type from = inner->type, to = value->type;
+    const bool keeps_number = from.is_signed() == to.is_signed()
+                                  ? from.bits() < 64 && from.bits() <= to.bits()
+                                  : to.is_signed() && from.bits() < to.bits();
     if (!keeps_number && type.bits() > value->type.bits()) break;
     value = inner;
   }
   return value->is_undefined() ? builder.undefined(type) : builder.promote(value, type);
 }
 
-void Rewriter::rewrite_region(const ir::Region& region) {
-  for (const Op* op : region.ops) {
+void Rewriter::rewrite_operations(std::span<Op* const> ops) {
+  for (const Op* op : ops) {
     if (!builder.reachable()) return;
     if (!live(*op)) continue;
     builder.site = op->site;
@@ -109,7 +110,7 @@ void Rewriter::rewrite_region(const ir::Region& region) {
       builder.return_from_function(map(op->operands));
     } else if (op->code == Opcode::Launch) {
       rewrite_launch(*op);
-    } else if (ir::is_construct(op->code)) {
+    } else if (is_construct(op->code)) {
       rewrite_construct(*op);
     } else if (op->code != Opcode::Unreachable) {
       rewrite(*op);
@@ -118,25 +119,30 @@ void Rewriter::rewrite_region(const ir::Region& region) {
 }
 
 void Rewriter::rewrite_launch(const Op& op) {
-  ir::LaunchShape shape;
+  LaunchShape shape;
   for (int axis = 0; axis < 3; ++axis) {
-    shape.grid[axis] = control(op, op.operands[ir::kGrid + axis]);
-    shape.block[axis] = control(op, op.operands[ir::kBlock + axis]);
-    shape.cluster[axis] = control(op, op.operands[ir::kCluster + axis]);
+    shape.grid[axis] = control(op, op.operands[kGrid + axis]);
+    shape.block[axis] = control(op, op.operands[kBlock + axis]);
+    shape.cluster[axis] = control(op, op.operands[kCluster + axis]);
   }
-  shape.shared_bytes = control(op, op.operands[ir::kSharedBytes]);
-  shape.stream = map(op.operands[ir::kStream]);
+  shape.shared_bytes = control(op, op.operands[kSharedBytes]);
+  shape.stream = map(op.operands[kStream]);
 
-  const ir::Function& old = *op.kernel;
-  ir::Function* kernel = builder.begin_kernel(old.name);
+  const Function& old = *op.kernel;
+  Function* kernel = builder.begin_kernel(old.name);
   kernel->site = old.site;
   kernel->shared = old.shared;
   kernel->shared_bytes = old.shared_bytes;
   for (const Value* parameter : old.parameters) set(parameter, nullptr);
-  begin_kernel(old);
-  rewrite_region(old.body);
+  LaunchOptions options = op.get<LaunchOptions>();
+  rewrite_kernel(old, shape, options);
   builder.site = op.site;
-  builder.end_kernel(shape, op.get<ir::LaunchOptions>());
+  builder.end_kernel(shape, options);
+}
+
+void Rewriter::rewrite_kernel(const Function& kernel, LaunchShape&, LaunchOptions&) {
+  begin_kernel(kernel);
+  rewrite_region(kernel.body);
 }
 
 Values Rewriter::send(const Op&, Edge, ValueSpan, ValueSpan sources) { return map(sources); }
@@ -169,6 +175,7 @@ void Rewriter::jump(const Op& op) {
   const Edge edge = op.code == Opcode::Exit ? Edge::Exit : Edge::Turn;
   Landing& landing = *landings_[int(edge)].at(op.target);
   landing.sent.push_back(send(*op.target, edge, landing.targets, pick(landing, op.operands)));
+  before_jump(op);
   if (!landing.construct) return;
   if (landing.edge == Edge::Turn) {
     builder.next_turn(landing.construct);
@@ -205,6 +212,7 @@ void Rewriter::start_carried(const Op& loop) {
 }
 
 void Rewriter::rewrite_construct(const Op& op) {
+  if (op.code == Opcode::Apply) return rewrite_apply(op);
   if (op.code == Opcode::If) {
     Value* condition = control(op, op.operands[0]);
     return condition->is_constant() ? rewrite_as_scope(op, condition->bits ? 0 : 1)
@@ -215,8 +223,22 @@ void Rewriter::rewrite_construct(const Op& op) {
   rewrite_as_scope(op, 0);
 }
 
+Values Rewriter::call(const Op& apply, ValueSpan arguments) {
+  const Site site = builder.site;
+  for (size_t i = 0; i < arguments.size(); ++i) set(apply.arguments[i], arguments[i]);
+  rewrite_operations(std::span(apply.regions[0].ops).first(apply.regions[0].ops.size() - 1));
+  builder.site = site;
+  return map(apply.exits[0]->operands);
+}
+
+void Rewriter::rewrite_apply(const Op& op) {
+  const Op* copy = builder.open_apply(op.get<Application>(), map(op.operands));
+  const Values results = builder.close_apply(call(op, copy->arguments));
+  for (size_t i = 0; i < results.size(); ++i) set(op.results[i], results[i]);
+}
+
 void Rewriter::rewrite_as_scope(const Op& op, int region) {
-  const ir::Region& body = op.regions[region];
+  const Region& body = op.regions[region];
   const bool direct = std::none_of(op.exits.begin(), op.exits.end(), [&](const Op* exit) {
     return exit != body.ops.back() && is_inside(*exit, body);
   });
@@ -246,6 +268,7 @@ void Rewriter::rewrite_loop(const Op& op) {
   Op* loop = counts ? builder.open_for(bounds[0], bounds[1], bounds[2], op.immediate)
                     : builder.open_loop();
   for (Value*& value : carried) value = builder.carry(loop, value);
+  loop->attribute = op.attribute;
   turns.construct = loop;
   Landing exits = landing(op, Edge::Exit, loop, Edge::Exit);
   landings_[int(Edge::Turn)][&op] = &turns;
@@ -265,4 +288,4 @@ void Rewriter::rewrite_loop(const Op& op) {
   merge(op, Edge::Exit, exits);
 }
 
-}  // namespace tegula::passes
+}  // namespace tegula::ir

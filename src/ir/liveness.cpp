@@ -1,19 +1,15 @@
-#include "passes/liveness.hpp"
+#include "ir/liveness.hpp"
 
 #include <algorithm>
 
-namespace tegula::passes {
+namespace tegula::ir {
 
-using ir::Op;
-using ir::Opcode;
-using ir::Value;
-
-Liveness::Liveness(const ir::Module& module)
+Liveness::Liveness(const Module& module)
     : values_(module.values.size()),
       producers_(module.values.size()),
       tensors_(module.values.size()) {
-  for (const ir::Function& function : module.functions) {
-    ir::walk(function.body, [this](const Op& op) { seed(op); });
+  for (const Function& function : module.functions) {
+    walk(function.body, [this](const Op& op) { seed(op); });
   }
   while (!pending_.empty()) {
     const Value* value = pending_.back();
@@ -23,8 +19,8 @@ Liveness::Liveness(const ir::Module& module)
 }
 
 bool Liveness::operator()(const Op& op) const {
-  if (ir::is_terminator(op.code)) return true;
-  const bool produces = !op.results.empty() && !ir::is_construct(op.code);
+  if (is_terminator(op.code)) return true;
+  const bool produces = !op.results.empty() && !is_construct(op.code);
   return produces ? producers_[op.result()->id] : other_.contains(&op);
 }
 
@@ -39,7 +35,7 @@ void Liveness::seed(const Op& op) {
       return stores_[tensor].push_back(&op);
     }
   }
-  const ir::Effects effects = ir::effects(op);
+  const Effects effects = ir::effects(op);
   const bool may_not_end = op.code == Opcode::Loop;
   if (effects.writes || effects.convergent || may_not_end || op.code == Opcode::Claim ||
       op.code == Opcode::Return) {
@@ -54,7 +50,7 @@ void Liveness::need(const Value* value) {
 }
 
 void Liveness::need(const Op& op) {
-  if (!op.results.empty() && !ir::is_construct(op.code)) {
+  if (!op.results.empty() && !is_construct(op.code)) {
     if (producers_[op.result()->id]) return;
     producers_[op.result()->id] = true;
   } else if (!other_.insert(&op).second) {
@@ -62,9 +58,12 @@ void Liveness::need(const Op& op) {
   }
   // What is handed on to results, carried values and parameters is needed only with them.
   size_t count = op.target ? 0 : op.operands.size();
-  if (ir::is_construct(op.code)) count -= op.carried().size();
-  if (op.code == Opcode::Launch) count = ir::kKernelArguments;
+  if (is_construct(op.code)) count -= op.carried().size();
+  if (op.code == Opcode::Launch) count = kKernelArguments;
   for (size_t i = 0; i < count; ++i) need(op.operands[i]);
+  if (op.code == Opcode::Apply) {
+    for (const Value* given : op.exits[0]->operands) need(given);
+  }
   if (op.parent->owner) need(*op.parent->owner);
   for (const auto* edges : {&op.exits, &op.continues}) {
     for (const Op* edge : *edges) {
@@ -75,10 +74,10 @@ void Liveness::need(const Op& op) {
 
 void Liveness::follow(const Value* value) {
   if (value->op) need(*value->op);
-  for (const Value* source : ir::incoming(value)) need(source);
+  for (const Value* source : incoming(value)) need(source);
   if (tensors_[value->id] == value) {
     for (const Op* store : stores_[value]) need(*store);
   }
 }
 
-}  // namespace tegula::passes
+}  // namespace tegula::ir
