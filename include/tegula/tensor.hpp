@@ -1,4 +1,6 @@
 // The C++ library: tuples, layouts, tensors and their algorithms, under CuTe's names.
 #pragma once
 
+#include "tegula/tensor/algorithms.hpp"
 #include "tegula/tensor/partition.hpp"
+#include "tegula/tensor/tables.hpp"

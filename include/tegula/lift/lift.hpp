@@ -215,7 +215,7 @@ TEGULA_HOST_DEVICE constexpr auto lift([[maybe_unused]] const Operands&... opera
   using Plan = PlanOf<Operation, Operands...>;
   constexpr int steps = Plan::program.steps, outputs = Plan::program.outputs;
   if constexpr (Plan::program.size < 0) {
-    static_cast<void>(sizeof(Refused<Refusal<Plan>::reason>));
+    static_cast<void>(sizeof(typename Refusal<Plan>::type));
     return typename StandIn<Operation>::type{};
   } else if constexpr (steps + outputs == 0) {
     return TypeAt<Plan, 0>{};

@@ -3,6 +3,13 @@
 
 #include "tegula/lift/call.hpp"
 
+#if defined(__NVCC__) && !defined(__CUDACC_RTC__)
+// nvcc's front end knows this function, and prints its argument during constant evaluation.
+namespace std {
+constexpr void __report_constexpr_value(const char* /*text*/) {}
+}  // namespace std
+#endif
+
 namespace tegula::inline cute {
 namespace detail {
 
@@ -16,7 +23,7 @@ struct Text {
 template <class = void>
 struct Sentence {
   static constexpr int capacity = 600;
-  char text[capacity + 1] = {};
+  char text[capacity + 32] = {};
   int length = 0;
 
   TEGULA_CONSTEXPR void add(char letter) {
@@ -82,23 +89,38 @@ TEGULA_CONSTEXPR Sentence<> explain(const Operand* operands, int count) {
   return sentence;
 }
 
-template <int length>
-TEGULA_CONSTEXPR Text<length> trimmed(const Sentence<>& sentence) {
+template <int first, int length>
+TEGULA_CONSTEXPR Text<length> excerpt(const Sentence<>& sentence) {
   Text<length> result;
-  for (int i = 0; i < length; ++i) result.text[i] = sentence.text[i];
+  for (int i = 0; i < length; ++i) result.text[i] = sentence.text[first + i];
   return result;
 }
 
-template <auto reason>
+template <class Operation, auto... reason>
 struct Refused {
-  static_assert(sizeof(reason) == 0, "Tegula refuses this operation: see the `reason` beside this");
+  static_assert(sizeof...(reason) > 99,
+                "Tegula refuses this operation, for the reason shown with this error");
 };
 
+/// Each compiler needs its own way to show the sentence: GCC prints a string argument whole, Clang
+/// only its first letters, and nvcc as a list of characters.
 template <class Plan>
 struct Refusal {
   static constexpr Sentence<> sentence =
       explain<typename Plan::Operation>(Plan::operands, Plan::count);
-  static constexpr auto reason = trimmed<sentence.length>(sentence);
+#if defined(__NVCC__) && !defined(__CUDACC_RTC__)
+  static constexpr int piece = 1, pieces = (std::__report_constexpr_value(sentence.text), 0);
+#elif defined(__clang__)
+  static constexpr int piece = 32, pieces = ceil_div(sentence.length, piece);
+#else
+  static constexpr int piece = sentence.length, pieces = 1;
+#endif
+
+  template <int... I>
+  static TEGULA_HOST_DEVICE
+      Refused<typename Plan::Operation, excerpt<I * piece, piece>(sentence)...>
+          spell(seq<I...>);
+  using type = decltype(spell(make_seq<pieces>{}));
 };
 
 }  // namespace detail

@@ -1,6 +1,7 @@
 // What tensors iterate with: pointers that know their memory, swizzled ones, and counters.
 #pragma once
 
+#include "tegula/tensor/subbyte.hpp"
 #include "tegula/tensor/swizzle.hpp"
 
 namespace tegula::inline cute {
@@ -66,6 +67,7 @@ using rmem_ptr = tagged_ptr<detail::Memory::Registers, Iterator>;
 template <class Sw, class Pointer>
 struct swizzle_ptr {
   using element_type = iter_element_t<Pointer>;
+  static_assert(is_pointer_v<Pointer>, "only elements of whole bytes have addresses to swizzle");
   Pointer pointer;
 
   TEGULA_HOST_DEVICE constexpr Pointer get() const { return pointer; }
@@ -148,6 +150,12 @@ template <Memory memory, class T> inline constexpr bool lies_in<memory, tagged_p
 template <Memory memory, class T> requires requires { typename T::engine_type; }
 inline constexpr bool lies_in<memory, T> = lies_in<memory, typename T::iterator>;
 
+/// Whether an iterator's elements are whole objects in memory, which wide accesses may cover.
+template <class T> inline constexpr bool is_addressed = is_pointer_v<T>;
+template <class T> inline constexpr bool is_addressed<volatile T*> = false;
+template <class Sw, class P> inline constexpr bool is_addressed<swizzle_ptr<Sw, P>> = is_addressed<P>;
+template <Memory memory, class T> inline constexpr bool is_addressed<tagged_ptr<memory, T>> = is_addressed<T>;
+
 /// The swizzle of an iterator's addresses, or void.
 template <class T> struct AddressSwizzle { using type = void; };
 template <class Sw, class P> struct AddressSwizzle<swizzle_ptr<Sw, P>> { using type = Sw; };
@@ -183,12 +191,26 @@ TEGULA_HOST_DEVICE constexpr auto raw_pointer_cast(Iterator iterator) {
 /// The same address and tags, with elements of type T.
 template <class T, class Old>
 TEGULA_HOST_DEVICE constexpr auto recast_ptr(Old* pointer) {
-  return reinterpret_cast<conditional_t<is_const_v<Old>, const T, T>*>(pointer);
+  using Element = conditional_t<is_const_v<Old>, const T, T>;
+  if constexpr (detail::is_subbyte<T>) {
+    return subbyte_iterator<Element>(pointer);
+  } else {
+    return reinterpret_cast<Element*>(pointer);
+  }
+}
+
+template <class T, class Old>
+TEGULA_HOST_DEVICE constexpr auto recast_ptr(const subbyte_iterator<Old>& iterator) {
+  if constexpr (is_same_v<remove_cv_t<T>, remove_cv_t<Old>>) {
+    return iterator;
+  } else {
+    return recast_ptr<T>(iterator.get());
+  }
 }
 
 template <class T>
-TEGULA_HOST_DEVICE constexpr T* recast_ptr(decltype(nullptr)) {
-  return nullptr;
+TEGULA_HOST_DEVICE constexpr auto recast_ptr(decltype(nullptr)) {
+  return recast_ptr<T>(static_cast<void*>(nullptr));
 }
 
 template <class T, class Sw, class Pointer>
@@ -209,7 +231,8 @@ template <Memory memory, class T, class Iterator>
 TEGULA_HOST_DEVICE constexpr auto tag(Iterator iterator) {
   if constexpr (!is_same_v<T, void>) {
     return tag<memory, void>(recast_ptr<T>(iterator));
-  } else if constexpr (lies_in<memory, Iterator>) {
+  } else if constexpr (memory == Memory::Registers ? is_rmem_v<Iterator>
+                                                   : lies_in<memory, Iterator>) {
     return iterator;
   } else {
     return tagged_ptr<memory, Iterator>{iterator};
@@ -235,10 +258,12 @@ TEGULA_HOST_DEVICE constexpr auto make_rmem_ptr(Iterator iterator) {
 /// A pointer into shared memory whose byte addresses are swizzled.
 template <class Iterator, int bits, int base, int shift>
 TEGULA_HOST_DEVICE constexpr auto make_smem_ptr(Iterator iterator, Swizzle<bits, base, shift>) {
-  const auto pointer = raw_pointer_cast(iterator);
   if constexpr (bits == 0) {
-    return make_smem_ptr(pointer);
+    return make_smem_ptr(iterator);
   } else {
+    static_assert(detail::is_addressed<Iterator>,
+                  "only elements of whole bytes have addresses to swizzle");
+    const auto pointer = raw_pointer_cast(iterator);
     return make_smem_ptr(
         swizzle_ptr<Swizzle<bits, base, shift>, remove_cv_t<decltype(pointer)>>{pointer});
   }

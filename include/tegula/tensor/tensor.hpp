@@ -22,6 +22,20 @@ struct ArrayEngine {
   TEGULA_HOST_DEVICE constexpr const T* begin() const { return elements; }
 };
 
+template <class T, size_t count>
+  requires detail::is_subbyte<T>
+struct ArrayEngine<T, count> : iterator_traits<subbyte_iterator<T>> {
+  using engine_type = ArrayEngine;
+  using iterator = subbyte_iterator<T>;
+
+  ArrayEngine<uint8_t, bits_to_bytes(count* sizeof_bits_v<T>)> bytes;
+
+  TEGULA_HOST_DEVICE constexpr iterator begin() { return iterator(bytes.begin()); }
+  TEGULA_HOST_DEVICE constexpr auto begin() const {
+    return subbyte_iterator<const T>(bytes.begin());
+  }
+};
+
 template <class Iterator>
 struct ViewEngine : iterator_traits<Iterator> {
   using engine_type = ViewEngine;
@@ -248,6 +262,9 @@ TEGULA_HOST_DEVICE constexpr auto domain_offset(const At& at, T&& whole) {
 template <class New, detail::AnyTensor T>
 TEGULA_HOST_DEVICE constexpr auto recast(T&& whole) {
   using Old = typename remove_cvref_t<T>::value_type;
+  static_assert(
+      !detail::is_subbyte<Old> || !detail::is_addressed<typename remove_cvref_t<T>::iterator>,
+      "recast: a plain pointer gives each narrow element a whole byte; use recast_ptr");
   return detail::view(recast_ptr<New>(whole.data()), recast_layout<Old, New>(whole.layout()));
 }
 
