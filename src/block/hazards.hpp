@@ -14,6 +14,7 @@ struct Touch {
   /// Accesses with the same number, other than 0, need no barrier between them: each address is
   /// one thread's in both, or they are atomic.
   int64_t owners = 0;
+  const Op* owners_hold_in = nullptr;  ///< a construct, if they hold only within one turn of it
   friend bool operator==(const Touch&, const Touch&) = default;
 };
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "block/canonical.hpp"
+#include "block/lowering.hpp"
+
 namespace tegula::block {
 
 bool has_blocks(const ir::Module& module) {
@@ -10,10 +13,8 @@ bool has_blocks(const ir::Module& module) {
   });
 }
 
-std::shared_ptr<ir::Module> prepare(const ir::Module&) {
-  throw ir::Error(ir::ErrorKind::Compile, "block-level kernels cannot be compiled yet");
-}
+ir::ModulePointer prepare(const ir::Module& module) { return canonicalize(module); }
 
-std::shared_ptr<ir::Module> lower(const ir::Module& module) { return prepare(module); }
+ir::ModulePointer lower(const ir::Module& module) { return Lowering(module).run(); }
 
 }  // namespace tegula::block

@@ -1,7 +1,7 @@
 // The state of one module's lowering, and the services that each kind of block operation uses.
 #pragma once
 
-#include "block/hazards.hpp"
+#include "block/global_memory.hpp"
 #include "block/plan.hpp"
 
 namespace tegula::block {
@@ -44,9 +44,14 @@ class Lowering : public ir::Rewriter {
   /// Moves several blocks at once from one placement to another.
   std::vector<Values> move(std::vector<Values> blocks, const Placement& from, const Placement& to);
 
+  /// Gives the threads that hold copies what the owners have.
+  Values share(Values registers, const Placement& placement);
+
   const Team& team() const { return team_; }
   /// The I32 index of this thread in its team.
   Value* thread();
+  /// Whether a bit of that index is set.
+  Value* thread_has(int bit);
   /// The I32 in which each bit of that index has gone where `bits` says.
   Value* deposit_thread(const Bits& bits);
   /// Holds in one of each set of threads that have the same elements.
@@ -65,13 +70,17 @@ class Lowering : public ir::Rewriter {
   Values load(Value* pointer, Value* predicate, const Values& fallbacks,
               const ir::Access& access = {});
   void store(Value* pointer, Value* predicate, ValueSpan values, const ir::Access& access = {});
+  Values to_words(ValueSpan values);
 
   Patterns patterns;
+  std::unique_ptr<GlobalMemory> memory;
 
  private:
   struct Fragment {
     Placement placement;
     Values registers;
+    const ir::Region* region;  ///< in which they were made
+    int team;                  ///< its first thread
   };
 
   void rewrite_kernel(const ir::Function& kernel, ir::LaunchShape& shape,
@@ -85,26 +94,24 @@ class Lowering : public ir::Rewriter {
 
   Values compute(const Op& op, const Placement& placement);
   Values join(const Op& op, const Placement& placement);
-  Values fetch_compact(Value* value, const Placement& placement);
+  void finish(const Op& op);
+  void pack_shared_memory();
 
   std::unique_ptr<Plan> plan_;
   std::unique_ptr<Products> products_;
   std::vector<std::vector<Fragment>> fragments_;  ///< by value; the first is where it was defined
   Team team_;
+  int64_t block_threads_ = 0;
   Hazards hazards_;
   struct Entry {
     Team team;
     Hazards::State hazards;
   };
   std::unordered_map<const Op*, Entry> entries_;  ///< how things stood before each construct
-  std::vector<ir::Site> allocation_sites_;
-  std::vector<std::pair<int64_t, Buffer>> scratch_;
+  std::vector<int64_t> scratch_;
 };
 
 // Each kind of operation.
-void lower_load(Lowering& lowering, const Op& op);
-void lower_store(Lowering& lowering, const Op& op);
-void lower_atomic(Lowering& lowering, const Op& op);
 void lower_apply(Lowering& lowering, const Op& op);
 void lower_take(Lowering& lowering, const Op& op);
 void lower_histogram(Lowering& lowering, const Op& op);

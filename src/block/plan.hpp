@@ -18,6 +18,10 @@ class Plan {
   const Placement& home(const Value* value) const;
   /// The placement of its domain in which an operation works.
   const Placement& of(const Op& op) const;
+  /// A placement that covers a block, lazy or not, and in which it is had with little work.
+  Placement cheapest(const Value* value, const Op& user) const;
+  /// The placements in which loops want a block that is made before them.
+  std::span<const Placement> wanted_in_loops(const Value* value) const;
   /// The live operations that take a value, jumps and loops included.
   std::span<const Op* const> users(const Value* value) const;
   /// How many bits the thread index of the team that runs an operation has.
@@ -28,6 +32,7 @@ class Plan {
   std::vector<bool> lazy_;
   std::vector<std::vector<const Op*>> users_;
   std::unordered_map<const Value*, Placement> homes_;
+  std::unordered_map<const Value*, std::vector<Placement>> early_;
   std::unordered_map<const Op*, Placement> places_;
   std::unordered_map<const Op*, int> thread_bits_;
 };

@@ -1,0 +1,63 @@
+#include "block/hazards.hpp"
+
+#include <algorithm>
+
+namespace tegula::block {
+namespace {
+
+bool clash(const Touch& a, const Touch& b) {
+  const bool apart = a.object != b.object && a.object >= 0 && b.object >= 0;
+  const bool in_order = a.owners == b.owners && a.owners != 0;
+  return a.space == b.space && (a.writes || b.writes) && !apart && !in_order;
+}
+
+template <class T>
+void include(std::vector<T>& set, const T& item) {
+  if (std::find(set.begin(), set.end(), item) == set.end()) set.push_back(item);
+}
+
+/// The access as it looks from outside the current turn of `construct`.
+Touch from_outside(Touch touch, const Op& construct) {
+  const Op* around = touch.owners_hold_in;
+  while (around && around != &construct) around = around->parent->owner;
+  if (around) touch.owners = 0;
+  return touch;
+}
+
+}  // namespace
+
+bool Hazards::conflicts(const Touch& touch) const {
+  return std::any_of(state.pending.begin(), state.pending.end(),
+                     [&](const Touch& earlier) { return clash(earlier, touch); });
+}
+
+void Hazards::record(const Touch& touch) {
+  include(state.pending, touch);
+  for (const Op* loop : state.loops) include(exposed_[loop], touch);
+}
+
+void Hazards::begin_turn(const Op& loop) { include(state.loops, &loop); }
+
+bool Hazards::conflicts_with_turn(const Op& loop) const {
+  const auto found = exposed_.find(&loop);
+  return found != exposed_.end() &&
+         std::any_of(found->second.begin(), found->second.end(),
+                     [&](const Touch& next) { return conflicts(from_outside(next, loop)); });
+}
+
+void Hazards::jump(const Op& construct, bool to_next_turn) {
+  State& arriving = arriving_[to_next_turn][&construct];
+  for (const Touch& touch : state.pending)
+    include(arriving.pending, from_outside(touch, construct));
+  for (const Op* loop : state.loops) include(arriving.loops, loop);
+}
+
+void Hazards::land(const Op& construct, bool from_turns) {
+  const State& arriving = arriving_[from_turns][&construct];
+  for (const Touch& touch : arriving.pending) include(state.pending, touch);
+  for (const Op* loop : arriving.loops) {
+    if (loop != &construct) include(state.loops, loop);
+  }
+}
+
+}  // namespace tegula::block
