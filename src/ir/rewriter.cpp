@@ -107,7 +107,7 @@ void Rewriter::rewrite_operations(std::span<Op* const> ops) {
     if (op->target) {
       jump(*op);
     } else if (op->code == Opcode::Return) {
-      builder.return_from_function(map(op->operands));
+      rewrite_return(*op);
     } else if (op->code == Opcode::Launch) {
       rewrite_launch(*op);
     } else if (is_construct(op->code)) {

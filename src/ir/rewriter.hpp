@@ -46,6 +46,7 @@ class Rewriter {
   virtual void rewrite(const Op& op) { copy(op, map(op.operands)); }
   virtual void rewrite_construct(const Op& op);
   virtual void rewrite_launch(const Op& op);
+  virtual void rewrite_return(const Op& op) { builder.return_from_function(map(op.operands)); }
   /// Adds a kernel's operations, and may change how it is launched.
   virtual void rewrite_kernel(const Function& kernel, LaunchShape& shape, LaunchOptions& options);
   /// An If's condition, a For's bound or a Launch's size.
@@ -76,7 +77,7 @@ class Rewriter {
   }
 
   /// Adds a region's operations to the current region.
-  void rewrite_region(const Region& region) { rewrite_operations(region.ops); }
+  virtual void rewrite_region(const Region& region) { rewrite_operations(region.ops); }
   void rewrite_operations(std::span<Op* const> ops);
   /// Adds the function of an Apply to the current region, and gives what it gives.
   Values call(const Op& apply, ValueSpan arguments);
