@@ -16,15 +16,25 @@ bool takes_guard(std::string_view text) {
          text.find(": ") == Text::npos && text.find('\n') == Text::npos;
 }
 
+/// Takes a leading `#n` off `rest`, and gives n, or else 0.
+int take_register_number(std::string_view& rest) {
+  int number = 0;
+  if (!rest.starts_with('#')) return number;
+  rest.remove_prefix(std::from_chars(rest.data() + 1, rest.data() + rest.size(), number).ptr -
+                     rest.data());
+  return number;
+}
+
 /// `rest` is the text that follows the operand.
 Text operand_text(Writer& out, Memory& memory, const ir::Op& op, size_t index,
-                  std::string_view rest) {
+                  std::string_view& rest) {
   const auto& description = op.get<ir::Instruction>();
   const ir::Value* value = op.operands[1 + index];
   switch (index < description.roles.size() ? description.roles[index] : Role::Value) {
     case Role::Address: return rest.starts_with(']') ? memory.address(value) : out.reg(value);
     case Role::AsyncRead:
-    case Role::AsyncUpdate: return memory.pinned_register(value);
+    case Role::AsyncUpdate:
+      return memory.pinned_register(value, int64_t{4} * take_register_number(rest));
     case Role::Immediate:
       if (!value->is_constant()) {
         out.fail(concat("operand ", index, " of ", description.name,

@@ -19,6 +19,22 @@ Text original_word(Writer& out, Pieces pieces, int bits) {
   return extract(out, out.reg(word), word->type.bits(), int(first->immediate / count), bits);
 }
 
+/// Four bytes by one permutation, if they all come from two words. Else empty.
+Text permuted_words(Writer& out, Pieces bytes) {
+  const ir::Value* words[2] = {};
+  uint64_t selector = 0;
+  for (int i = 0; i < 4; ++i) {
+    const ir::Op* piece = bytes[i]->defined_by(ir::Opcode::Extract);
+    if (!piece || piece->operands[0]->type.bits() != 32) return {};
+    const int side = words[0] && words[0] != piece->operands[0];
+    if (words[side] && words[side] != piece->operands[0]) return {};
+    words[side] = piece->operands[0];
+    selector |= uint64_t(4 * side + piece->immediate) << 4 * i;
+  }
+  return out.compute(32, "prmt.b32",
+                     {out.reg(words[0]), out.reg(words[words[1] != nullptr]), hex(selector)});
+}
+
 Text pack_bytes(Writer& out, Pieces bytes) {
   auto pair = [&](int i) {
     const Text low = out.reg(bytes[i]);
@@ -41,6 +57,7 @@ Text pack(Writer& out, Pieces pieces, bool pair_arithmetic) {
     word = paired_conversion(out, pieces[0], pieces[1]);
     if (word.empty() && pair_arithmetic) word = paired_arithmetic(out, pieces[0], pieces[1]);
   }
+  if (word.empty() && pieces.size() == 4 && bits == 32) word = permuted_words(out, pieces);
   if (!word.empty()) return word;
 
   if (type.is_integer() && pieces.size() == 4 && bits == 32) return pack_bytes(out, pieces);

@@ -131,18 +131,8 @@ class Copier {
   }
 
   void emit_async(Value* to, Value* from, Value* bytes_read, Value* predicate) {
-    ir::Instruction copy{
-        .name = instruction_.name,
-        .text = concat(instruction_.ptx, options_.load_hints, ".shared.global [$0], [$1], ",
-                       atom_.bits / 8, bytes_read ? ", $2;" : ";"),
-        .roles = {Role::Address, Role::Address},
-        .effects = {true, true}};
-    Values operands{to, from};
-    if (bytes_read) {
-      operands.push_back(bytes_read);
-      copy.roles.push_back(Role::Value);
-    }
-    builder_.instruction(std::move(copy), operands, {}, predicate);
+    copy_async(builder_, {to, from, int(atom_.bits / 8), bytes_read, predicate},
+               options_.load_hints);
   }
 
   /// An atom whose elements are not all wanted, or not all inside the tensor, one by one.
@@ -201,18 +191,7 @@ class Copier {
     require_space(cx_, registers, Space::Register,
                   concat(loads ? "the destination" : "the source", " of ", name));
     const size_t words = atom_.bits / 32;
-    ir::Instruction instruction{
-        .name = name,
-        .text =
-            concat(instruction_.ptx, ".x", words, atom_.transpose ? ".trans" : "", ".shared.b16 ",
-                   loads ? operand_list("$=", 0, words) + ", [$0];"
-                         : "[$0], " + operand_list("$", 1, words) + ";"),
-        .roles = {Role::Address},
-        .effects = {loads, !loads, true},
-        .sm = instruction_.sm,
-        .ptx_version = instruction_.ptx_version};
-    if (!loads) instruction.roles.resize(1 + words, Role::Value);
-
+    const ir::Instruction instruction = matrix_instruction(atom_);
     const Values rows = run_addresses(cx_, shared, 128 / atom_.element_bits, name);
     const Values slots = addresses(cx_, registers);
     for (Index i = 0; i < atoms_; ++i) {
@@ -240,6 +219,39 @@ class Copier {
 };
 
 }  // namespace
+
+ir::Instruction matrix_instruction(const atoms::CopyAtom& atom) {
+  const atoms::CopyInstruction form = atoms::instruction(atom.kind);
+  const bool loads = atom.kind == CopyKind::LoadMatrix;
+  const size_t words = atom.bits / 32;
+  ir::Instruction instruction{
+      .name = form.name,
+      .text = concat(form.ptx, ".x", words, atom.transpose ? ".trans" : "", ".shared.b16 ",
+                     loads ? operand_list("$=", 0, words) + ", [$0];"
+                           : "[$0], " + operand_list("$", 1, words) + ";"),
+      .roles = {Role::Address},
+      .effects = {loads, !loads, true},
+      .sm = form.sm,
+      .ptx_version = form.ptx_version};
+  if (!loads) instruction.roles.resize(1 + words, Role::Value);
+  return instruction;
+}
+
+void copy_async(ir::Builder& builder, const AsyncCopy& copy, std::string_view hints) {
+  const atoms::CopyInstruction form = atoms::instruction(CopyKind::Async);
+  ir::Instruction instruction{.name = form.name,
+                              .text = concat(form.ptx, hints, ".shared.global [$0], [$1], ",
+                                             copy.bytes, copy.limit ? ", $2;" : ";"),
+                              .roles = {Role::Address, Role::Address},
+                              .effects = {true, true}};
+  Values operands{copy.to, copy.from};
+  if (copy.limit) {
+    operands.push_back(copy.limit);
+    instruction.roles.push_back(Role::Value);
+    if (copy.limit->type.is_bool()) instruction.ptx_version = 75;
+  }
+  builder.instruction(std::move(instruction), operands, {}, copy.predicate);
+}
 
 void validate(const CopyOptions& options) {
   const atoms::CopyAtom& atom = options.atom;

@@ -16,6 +16,20 @@ struct CopyOptions {
 /// Fails unless the hardware has this atom.
 void validate(const CopyOptions& options);
 
+/// ldmatrix or stmatrix. It takes a row's address, and stmatrix then the words.
+ir::Instruction matrix_instruction(const atoms::CopyAtom& atom);
+
+struct AsyncCopy {
+  ir::Value* to;
+  ir::Value* from;
+  int bytes;
+  /// How many bytes to read, or a Bool that says to read none. The rest become zeros.
+  ir::Value* limit = nullptr;
+  ir::Value* predicate = nullptr;
+};
+/// One cp.async. `hints` has at least ".ca" or ".cg".
+void copy_async(ir::Builder& builder, const AsyncCopy& copy, std::string_view hints);
+
 /// destination(i) = source(i), wherever the predicate holds: it is empty, or has an entry for each
 /// atom or for each element. Where it is false nothing is touched, except that cp.async writes
 /// zeros to those elements of the destination at which `zeroable` (empty for all) holds.

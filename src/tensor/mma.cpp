@@ -27,17 +27,13 @@ std::string_view accumulator_name(Scalar type) {
                                : "";
 }
 
-const atoms::MmaInput& input_of(Scalar type) {
-  constexpr std::array kTypes{Scalar::F16,  Scalar::BF16, Scalar::F32, Scalar::E4M3,
-                              Scalar::E5M2, Scalar::I8,   Scalar::U8};
-  static_assert(kTypes.size() == std::size(atoms::mma_inputs));
-  const auto* found = std::find(kTypes.begin(), kTypes.end(), type);
-  if (found == kTypes.end()) fail(concat("the tensor cores do not multiply ", name(type)));
-  return atoms::mma_inputs[found - kTypes.begin()];
-}
-
 std::string shape_name(const atoms::MmaAtom& atom) {
   return concat("m", atom.m, "n", atom.n, "k", atom.k);
+}
+
+std::string types(const MmaOperation& operation) {
+  return concat(".", accumulator_name(operation.accumulator), ".", input_of(operation.a).ptx, ".",
+                input_of(operation.b).ptx);
 }
 
 std::string role_of(Operand operand) {
@@ -95,9 +91,10 @@ class Multiplier {
             wgmma(sums.at(m, n), left.at(m, k), right.at(n, k)[0],
                   k ? builder_.boolean(true) : accumulate);
           } else if (atom_.kind == MmaKind::Warp) {
-            mma_sync(sums.at(m, n), left.at(m, k), right.at(n, k));
+            mma_sync(builder_, operation_, sums.at(m, n), left.at(m, k), right.at(n, k));
           } else {
-            fma(sums.at(m, n)[0], left.at(m, k)[0], right.at(n, k)[0]);
+            Value*& sum = sums.at(m, n)[0];
+            sum = multiply_add(builder_, left.at(m, k)[0], right.at(n, k)[0], sum);
           }
         }
       }
@@ -147,73 +144,20 @@ class Multiplier {
     return result;
   }
 
-  void fma(Value*& sum, Value* a, Value* b) {
-    a = builder_.promote(a, sum->type);
-    b = builder_.promote(b, sum->type);
-    sum = sum->type.is_float()
-              ? builder_.fma(a, b, sum)
-              : builder_.binary(Opcode::Add, builder_.binary(Opcode::Mul, a, b), sum);
-  }
-
-  std::string types() const {
-    return concat(".", accumulator_name(operation_.accumulator), ".", input_of(operation_.a).ptx,
-                  ".", input_of(operation_.b).ptx);
-  }
-
-  void mma_sync(std::span<Value*> sums, std::span<Value*> a, std::span<Value*> b) {
-    Values operands;
-    std::string lists;
-    for (const std::span<Value*> values : {a, b, sums}) {
-      const Values words = to_words(builder_, values);
-      lists += ", " + operand_list("$", operands.size(), words.size());
-      for (Value* word : words) {
-        operands.push_back(values.data() == sums.data() ? word
-                                                        : builder_.bitcast(word, Scalar::U32));
-      }
-    }
-    const std::vector<ir::Type> results(sums.size() * sums[0]->type.bytes() / 4,
-                                        operands.back()->type);
-    const atoms::MmaInput& input = input_of(operation_.a);
-    const bool half_sums_of_fp8 = input.bits == 8 && operation_.accumulator == Scalar::F16;
-    const Values words = builder_.instruction(
-        {.name = "mma.sync",
-         .text = concat("mma.sync.aligned.", shape_name(atom_), ".row.col", types(), ".",
-                        accumulator_name(operation_.accumulator), " ",
-                        operand_list("$=", 0, results.size()), lists, ";"),
-         .roles = std::vector(operands.size(), Role::Value),
-         .effects = {.convergent = true},
-         .sm = input.warp_sm,
-         .ptx_version = half_sums_of_fp8 ? 87 : input.warp_ptx_version},
-        operands, results);
-    const Values values = from_words(builder_, words, sums[0]->type);
-    std::copy(values.begin(), values.end(), sums.begin());
-  }
-
   void wgmma(std::span<Value*> sums, std::span<Value*> a, Value* b, Value* accumulate) {
     Values operands(sums.begin(), sums.end());
     std::vector roles(sums.size(), Role::AsyncUpdate);
     operands.insert(operands.end(), a.begin(), a.end());
     roles.resize(operands.size(), atom_.a_in_registers ? Role::AsyncRead : Role::Value);
-    std::string text = concat(
-        "wgmma.mma_async.sync.aligned.", shape_name(atom_), types(), " ",
-        operand_list("$", 0, sums.size()), ", ",
+    const size_t next = operands.size();
+    ir::Instruction instruction = wgmma_instruction(
+        operation_, operand_list("$", 0, sums.size()),
         atom_.a_in_registers ? operand_list("$", sums.size(), a.size()) : concat("$", sums.size()),
-        ", $", operands.size(), ", $", operands.size() + 1);
+        concat("$", next), concat("$", next + 1));
     operands.insert(operands.end(), {b, accumulate});
     roles.resize(operands.size(), Role::Value);
-    if (operation_.accumulator != Scalar::I32) text += ", 1, 1";
-    if (input_of(operation_.a).transposes) {
-      if (!atom_.a_in_registers) text += operation_.a_is_k_major ? ", 0" : ", 1";
-      text += operation_.b_is_k_major ? ", 0" : ", 1";
-    }
-    const bool mixes_signs = operation_.accumulator == Scalar::I32 && operation_.a != operation_.b;
-    builder_.instruction({.name = "wgmma",
-                          .text = text + ";",
-                          .roles = std::move(roles),
-                          .sm = 90,
-                          .hopper_only = true,
-                          .ptx_version = mixes_signs ? 84 : 80},
-                         operands);
+    instruction.roles = std::move(roles);
+    builder_.instruction(std::move(instruction), operands);
   }
 
   Context& cx_;
@@ -222,7 +166,17 @@ class Multiplier {
   const atoms::MmaAtom& atom_;
 };
 
-/// The descriptor by which wgmma reads `tile`, if any does.
+}  // namespace
+
+const atoms::MmaInput& input_of(Scalar type) {
+  constexpr std::array kTypes{Scalar::F16,  Scalar::BF16, Scalar::F32, Scalar::E4M3,
+                              Scalar::E5M2, Scalar::I8,   Scalar::U8};
+  static_assert(kTypes.size() == std::size(atoms::mma_inputs));
+  const auto* found = std::find(kTypes.begin(), kTypes.end(), type);
+  if (found == kTypes.end()) fail(concat("the tensor cores do not multiply ", name(type)));
+  return atoms::mma_inputs[found - kTypes.begin()];
+}
+
 std::optional<atoms::MatrixDescriptor> find_descriptor(Context& cx, const Layout& tile,
                                                        int swizzle_bits, bool k_major, Index bits) {
   // Two marks show which of the descriptor's fields each mode ends in.
@@ -248,7 +202,66 @@ std::optional<atoms::MatrixDescriptor> find_descriptor(Context& cx, const Layout
   return descriptor;
 }
 
-}  // namespace
+Value* descriptor_address(ir::Builder& builder, Value* start) {
+  auto word = [&](uint32_t bits) { return builder.constant(Scalar::U32, bits); };
+  // The bits above the 18th say which block of the cluster this is.
+  Value* address = builder.binary(Opcode::And, builder.bitcast(start, Scalar::U32), word(0x3FFFF));
+  return builder.binary(Opcode::Shr, address, word(4));
+}
+
+Value* multiply_add(ir::Builder& builder, Value* a, Value* b, Value* sum) {
+  a = builder.promote(a, sum->type);
+  b = builder.promote(b, sum->type);
+  return sum->type.is_float() ? builder.fma(a, b, sum)
+                              : builder.binary(Opcode::Add, builder.binary(Opcode::Mul, a, b), sum);
+}
+
+void mma_sync(ir::Builder& builder, const MmaOperation& operation, std::span<Value*> sums,
+              std::span<Value*> a, std::span<Value*> b) {
+  Values operands;
+  std::string lists;
+  for (const std::span<Value*> values : {a, b, sums}) {
+    const Values words = to_words(builder, values);
+    lists += ", " + operand_list("$", operands.size(), words.size());
+    for (Value* word : words) {
+      operands.push_back(values.data() == sums.data() ? word : builder.bitcast(word, Scalar::U32));
+    }
+  }
+  const std::vector<ir::Type> results(sums.size() * sums[0]->type.bytes() / 4,
+                                      operands.back()->type);
+  const atoms::MmaInput& input = input_of(operation.a);
+  const bool half_sums_of_fp8 = input.bits == 8 && operation.accumulator == Scalar::F16;
+  const Values words = builder.instruction(
+      {.name = "mma.sync",
+       .text = concat("mma.sync.aligned.", shape_name(operation.atom), ".row.col", types(operation),
+                      ".", accumulator_name(operation.accumulator), " ",
+                      operand_list("$=", 0, results.size()), lists, ";"),
+       .roles = std::vector(operands.size(), Role::Value),
+       .effects = {.convergent = true},
+       .sm = input.warp_sm,
+       .ptx_version = half_sums_of_fp8 ? 87 : input.warp_ptx_version},
+      operands, results);
+  const Values values = from_words(builder, words, sums[0]->type);
+  std::copy(values.begin(), values.end(), sums.begin());
+}
+
+ir::Instruction wgmma_instruction(const MmaOperation& operation, std::string_view sums,
+                                  std::string_view a, std::string_view b,
+                                  std::string_view accumulate) {
+  std::string text = concat("wgmma.mma_async.sync.aligned.", shape_name(operation.atom),
+                            types(operation), " ", sums, ", ", a, ", ", b, ", ", accumulate);
+  if (operation.accumulator != Scalar::I32) text += ", 1, 1";
+  if (input_of(operation.a).transposes) {
+    if (!operation.atom.a_in_registers) text += operation.a_is_k_major ? ", 0" : ", 1";
+    text += operation.b_is_k_major ? ", 0" : ", 1";
+  }
+  const bool mixes_signs = operation.accumulator == Scalar::I32 && operation.a != operation.b;
+  return {.name = "wgmma",
+          .text = text + ";",
+          .sm = 90,
+          .hopper_only = true,
+          .ptx_version = mixes_signs ? 84 : 80};
+}
 
 void validate(const MmaOperation& operation) {
   const atoms::MmaAtom& atom = operation.atom;
@@ -294,12 +307,9 @@ Descriptors describe(Context& cx, const MmaOperation& operation, Operand operand
         require_divides(cx, layout::Error::Indivisible, 128 / bits, step);
         return Mode{mode.extent, div(cx, step, 128 / bits)};
       });
-  auto word = [&](uint32_t bits) { return builder.constant(Scalar::U32, bits); };
-  // The bits above the 18th say which block of the cluster this is.
-  Value* address = builder.bitcast(builder.claim(hardware.start, 16, "wgmma"), Scalar::U32);
-  Value* start =
-      builder.binary(Opcode::Shr, builder.binary(Opcode::And, address, word(0x3FFFF)), word(4));
-  return {builder.binary(Opcode::Add, start, word(descriptor->low())), descriptor->high(), steps};
+  Value* start = descriptor_address(builder, builder.claim(hardware.start, 16, "wgmma"));
+  return {builder.binary(Opcode::Add, start, builder.constant(Scalar::U32, descriptor->low())),
+          descriptor->high(), steps};
 }
 
 void gemm(Context& cx, const MmaOperation& operation, const View& d, const Factor& a,

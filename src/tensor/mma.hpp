@@ -18,6 +18,28 @@ struct MmaOperation {
 /// Fails unless the hardware has this operation.
 void validate(const MmaOperation& operation);
 
+/// Fails unless the tensor cores multiply this type.
+const atoms::MmaInput& input_of(ir::Scalar type);
+
+/// a b + sum, in the type of the sum.
+ir::Value* multiply_add(ir::Builder& builder, ir::Value* a, ir::Value* b, ir::Value* sum);
+
+/// One mma.sync on a thread's elements, which updates `sums`.
+void mma_sync(ir::Builder& builder, const MmaOperation& operation, std::span<ir::Value*> sums,
+              std::span<ir::Value*> a, std::span<ir::Value*> b);
+
+/// One wgmma, with this text for each of its operands, and no roles yet.
+ir::Instruction wgmma_instruction(const MmaOperation& operation, std::string_view sums,
+                                  std::string_view a, std::string_view b,
+                                  std::string_view accumulate);
+
+/// The descriptor by which wgmma reads `tile`, (row, k) -> element, if any does.
+std::optional<atoms::MatrixDescriptor> find_descriptor(Context& cx, const Layout& tile,
+                                                       int swizzle_bits, bool k_major, Index bits);
+
+/// What a descriptor's low word holds of a pointer to shared memory.
+ir::Value* descriptor_address(ir::Builder& builder, ir::Value* start);
+
 /// wgmma's descriptors of the tiles of a partitioned tensor (tile, rest...) in shared memory.
 struct Descriptors {
   ir::Value* low = nullptr;  ///< the first descriptor's low word, a U32
