@@ -51,17 +51,16 @@ GlobalMemory::GlobalMemory(Lowering& lowering, const ir::Function& kernel)
 
 GlobalMemory::Accesses GlobalMemory::split(const Op& op, int max_bytes, bool by_owners) {
   const Shape shape = domain(op);
-  const int bytes = op.operands[2]->type.bytes();
-  const Runs runs = lowering_.patterns.runs(op.operands[0], op.operands[1], shape, bytes);
+  const auto [pointers, masks, bytes] = addressing(op);
+  const Runs runs = lowering_.patterns.runs(pointers, masks, shape, bytes);
   Placement heads = lowering_.plan().of(op);
   Bits vector;
   for (const int bit : std::span(runs.contiguous).first(runs.vector)) {
     if ((bytes << vector.size()) >= max_bytes || std::erase(heads.registers, bit) == 0) break;
     vector.push_back(bit);
   }
-  Accesses accesses{heads, size_t{1} << vector.size(),
-                    lowering_.fetch(op.operands[0], shape, heads),
-                    lowering_.fetch(op.operands[1], shape, heads)};
+  Accesses accesses{heads, size_t{1} << vector.size(), lowering_.fetch(pointers, shape, heads),
+                    lowering_.fetch(masks, shape, heads)};
   accesses.placement.registers.insert(accesses.placement.registers.begin(), vector.begin(),
                                       vector.end());
   if (runs.hinted && !vector.empty()) verify_hints(op, accesses);
@@ -77,9 +76,10 @@ void GlobalMemory::verify_hints(const Op& op, const Accesses& accesses) {
   ends.flip = ends.position(accesses.width - 1);
   ends.registers.erase(ends.registers.begin(),
                        ends.registers.begin() + std::countr_zero(accesses.width));
-  const Values pointers = lowering_.fetch(op.operands[0], domain(op), ends);
-  const Values masks = lowering_.fetch(op.operands[1], domain(op), ends);
-  Value* span = builder_.integer(int64_t(accesses.width - 1) * op.operands[2]->type.bytes());
+  const Addressing all = addressing(op);
+  const Values pointers = lowering_.fetch(all.pointers, domain(op), ends);
+  const Values masks = lowering_.fetch(all.mask, domain(op), ends);
+  Value* span = builder_.integer(int64_t(accesses.width - 1) * all.bytes);
   for (size_t i = 0; i < pointers.size(); ++i) {
     Value* distance = builder_.binary(Opcode::Sub, builder_.bitcast(pointers[i], Scalar::I64),
                                       builder_.bitcast(accesses.pointers[i], Scalar::I64));
@@ -149,6 +149,12 @@ void GlobalMemory::load(const Op& op) {
   if (by_owners) values = lowering_.share(std::move(values), accesses.placement);
   lowering_.define(op.result(),
                    pick_registers(values, accesses.placement, lowering_.plan().of(op)));
+}
+
+GlobalMemory::Accesses GlobalMemory::begin_copy(const Op& op) {
+  Accesses accesses = split(op, ir::Access().max_bytes, false);
+  lowering_.touch({ir::Space::Global, alias_class(addressing(op).pointers)});
+  return accesses;
 }
 
 void GlobalMemory::store(const Op& op) {

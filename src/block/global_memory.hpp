@@ -20,13 +20,16 @@ class GlobalMemory {
   void store(const Op& op);
   void update(const Op& op);
 
- private:
   /// A thread's accesses, each of `width` neighbouring elements.
   struct Accesses {
     Placement placement;  ///< whose registers follow them
     size_t width = 1;
     Values pointers, masks;
   };
+  /// Announces the reads of a BlockLoad or a CopyAsync, and leaves it to the caller to make them.
+  Accesses begin_copy(const Op& op);
+
+ private:
   Accesses split(const Op& op, int max_bytes, bool by_owners);
   void verify_hints(const Op& op, const Accesses& accesses);
   Touch describe(const Op& op, bool by_owners);

@@ -4,6 +4,7 @@
 
 #include "block/canonical.hpp"
 #include "block/lowering.hpp"
+#include "block/products.hpp"
 
 namespace tegula::block {
 
@@ -13,7 +14,10 @@ bool has_blocks(const ir::Module& module) {
   });
 }
 
-ir::ModulePointer prepare(const ir::Module& module) { return canonicalize(module); }
+ir::ModulePointer prepare(const ir::Module& module) {
+  const ir::ModulePointer result = canonicalize(module);
+  return has_compound_products(*result) ? expand_products(*result) : result;
+}
 
 ir::ModulePointer lower(const ir::Module& module) { return Lowering(module).run(); }
 

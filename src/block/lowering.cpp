@@ -31,12 +31,13 @@ void Lowering::rewrite_kernel(const ir::Function& kernel, ir::LaunchShape& shape
                               ir::LaunchOptions& options) {
   if (options.warps == 0) return Rewriter::rewrite_kernel(kernel, shape, options);
   plan_ = std::make_unique<Plan>(kernel, live, patterns, source.target);
-  products_ = std::make_unique<Products>(*this);
+
   memory = std::make_unique<GlobalMemory>(*this, kernel);
   team_ = {.threads = 32 * options.warps};
   block_threads_ = shape.block[0]->integer();
   hazards_ = {};
   scratch_.clear();
+  products_ = Products::make(*this, kernel);
   rewrite_region(kernel.body);
   pack_shared_memory();
   shape.shared_bytes = nullptr;
@@ -46,6 +47,7 @@ void Lowering::rewrite_kernel(const ir::Function& kernel, ir::LaunchShape& shape
 
 void Lowering::rewrite(const Op& op) {
   if (!plan_ || is_in_function(op)) return Rewriter::rewrite(op);
+  products_->before(op);
   const bool of_blocks = domain(op) != Shape();
   if (op.results.size() == 1 && plan_->is_lazy(op.result())) {
     fragments_[op.result()->id].clear();
@@ -55,7 +57,7 @@ void Lowering::rewrite(const Op& op) {
     define(op.result(), compute(op, spread({}, 0, plan_->thread_bits(op))));
   } else {
     switch (op.code) {
-      case Opcode::BlockLoad: memory->load(op); break;
+      case Opcode::BlockLoad: products_->takes(op) ? products_->lower(op) : memory->load(op); break;
       case Opcode::BlockStore: memory->store(op); break;
       case Opcode::BlockAtomic: memory->update(op); break;
       case Opcode::Take: lower_take(*this, op); break;
@@ -75,7 +77,7 @@ void Lowering::rewrite(const Op& op) {
 
 void Lowering::finish(const Op& op) {
   if (op.results.empty() || !builder.reachable()) return;
-  products_->after(op);
+
   for (Value* result : op.results) {
     for (const Placement& placement : plan_->wanted_in_loops(result)) fetch(result, placement);
   }
@@ -83,6 +85,7 @@ void Lowering::finish(const Op& op) {
 
 void Lowering::rewrite_construct(const Op& op) {
   if (!plan_ || is_in_function(op)) return Rewriter::rewrite_construct(op);
+  products_->before(op);
   if (op.code == Opcode::Apply) {
     lower_apply(*this, op);
     return finish(op);
@@ -136,11 +139,7 @@ Values Lowering::send(const Op&, Edge, ValueSpan targets, ValueSpan sources) {
 
 void Lowering::receive(const Op&, Edge, ValueSpan targets, ValueSpan received) {
   for (const Value* target : targets) {
-    if (target->type.is_block() && products_->is_pinned(target)) {
-      fragments_[target->id].clear();
-      products_->take_over(target);
-      continue;
-    }
+    if (target->type.is_block() && products_->is_pinned(target)) continue;
     const size_t count = target->type.is_block() ? plan_->home(target).count() : 1;
     define(target, {received.begin(), received.begin() + count});
     received = received.subspan(count);

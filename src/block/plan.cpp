@@ -61,6 +61,12 @@ Shape domain(const Op& op) {
   return ir::common_shape(aligned_operands(op)).value_or(Shape());
 }
 
+Addressing addressing(const Op& access) {
+  const Values& in = access.operands;
+  if (access.code == Opcode::CopyAsync) return {in[1], in[2], int(access.immediate)};
+  return {in[0], in[1], in[2]->type.bytes()};
+}
+
 class Planner {
  public:
   Planner(Plan& plan, const ir::Liveness& live, Patterns& patterns, ir::Target target)
@@ -78,12 +84,11 @@ class Planner {
     for (const Op* op : operations_) {
       if (op->code == Opcode::Dot)
         place(*op, accumulator_placement(*op, target_, plan_.thread_bits(*op)));
-      if (is_access(*op)) accesses.push_back(op);
+      if (is_access(*op) || op->code == Opcode::CopyAsync) accesses.push_back(op);
     }
     settle();
     const auto weight = [this](const Op* op) {
-      return std::tuple(domain(*op).bits(), !runs(*op).contiguous.empty(),
-                        op->operands[2]->type.bytes());
+      return std::tuple(domain(*op).bits(), !runs(*op).contiguous.empty(), addressing(*op).bytes);
     };
     std::stable_sort(accesses.begin(), accesses.end(),
                      [&](const Op* a, const Op* b) { return weight(a) > weight(b); });
@@ -138,8 +143,8 @@ class Planner {
   }
 
   Runs runs(const Op& access) {
-    return patterns_.runs(access.operands[0], access.operands[1], domain(access),
-                          access.operands[2]->type.bytes());
+    const auto [pointers, mask, bytes] = addressing(access);
+    return patterns_.runs(pointers, mask, domain(access), bytes);
   }
 
   Placement coalesced(const Op& access) {
@@ -322,7 +327,7 @@ class Planner {
   void find_early_moves(const Op& op) {
     const Op* loop = op.parent->owner;
     while (loop && !ir::is_loop(*loop)) loop = loop->parent->owner;
-    if (!loop || !plan_.places_.contains(&op) || op.code == Opcode::CopyAsync) return;
+    if (!loop || !plan_.places_.contains(&op)) return;
     for_each_demand(op, [&](const Value* operand, const Placement& in) {
       trace_back(operand, in, [&](const Value* value, const Placement& wanted) {
         const bool is_outside = value->op != loop && !ir::is_inside(*value->op, loop->regions[0]);

@@ -8,6 +8,14 @@ namespace tegula::block {
 /// The shape over which an operation ranges: that of its broadcast operands.
 Shape domain(const Op& op);
 
+/// What a BlockLoad, a BlockStore, a BlockAtomic or a CopyAsync reaches in global memory.
+struct Addressing {
+  Value* pointers;
+  Value* mask;
+  int bytes;  ///< of an element
+};
+Addressing addressing(const Op& access);
+
 class Plan {
  public:
   Plan(const ir::Function& kernel, const ir::Liveness& live, Patterns& patterns, ir::Target target);
