@@ -134,7 +134,7 @@ uint64_t evaluate_integer(Opcode code, Type type, std::span<const uint64_t> oper
 struct MathRow {
   std::string_view name;
   int arity;
-  double (*function)(double, double);
+  double (*function)(double, double) = nullptr;  ///< null where only a kernel has it
 };
 
 // clang-format off
@@ -153,6 +153,13 @@ constexpr MathRow kMath[] = {
     TEGULA_BINARY(pow), TEGULA_BINARY(remainder),
     {"rcp", 1, [](double x, double) { return 1 / x; }},
     {"rsqrt", 1, [](double x, double) { return 1 / std::sqrt(x); }},
+    {"divide", 2, [](double x, double y) { return x / y; }},
+    // CUDA's own. Where one takes or gives an integer, that is held in a float.
+    {"cospi", 1}, {"cyl_bessel_i0", 1}, {"cyl_bessel_i1", 1}, {"erfcinv", 1}, {"erfcx", 1},
+    {"erfinv", 1}, {"exp10", 1}, {"fdim", 2}, {"ilogb", 1}, {"j0", 1}, {"j1", 1}, {"jn", 2},
+    {"ldexp", 2}, {"logb", 1}, {"nextafter", 2}, {"norm3d", 3}, {"norm4d", 4}, {"normcdf", 1},
+    {"normcdfinv", 1}, {"rcbrt", 1}, {"rhypot", 2}, {"rnorm3d", 3}, {"rnorm4d", 4}, {"sinpi", 1},
+    {"y0", 1}, {"y1", 1}, {"yn", 2},
 };
 #undef TEGULA_UNARY
 #undef TEGULA_BINARY
@@ -244,7 +251,9 @@ int math_index(std::string_view name) {
 
 uint64_t evaluate_math(std::string_view name, Type type, std::span<const uint64_t> operands) {
   const MathRow* row = find_math(name);
-  if (!row) throw Error(ErrorKind::Compile, concat("there is no math function `", name, "`"));
+  if (!row || !row->function) {
+    throw Error(ErrorKind::Compile, concat("host code has no math function `", name, "`"));
+  }
   return round_to(type,
                   row->function(to_double(type, operands[0]), to_double(type, operands.back())));
 }

@@ -220,7 +220,7 @@ Text library_source(View symbol, int bits, int arity) {
     arguments += concat(i ? ", x[" : "x[", i, ']');
   }
   return concat(source, "  asm volatile(\"mov.b", bits, " %", kLibraryResult, ", %0;\" : : \"",
-                constraint, "\"(", symbol, '(', arguments, ")));\n}\n");
+                constraint, "\"((", type, ')', symbol, '(', arguments, ")));\n}\n");
 }
 
 LibraryFunction flatten_library(View symbol, View ptx) { return Flattener(symbol, ptx).run(); }

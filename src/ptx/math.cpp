@@ -20,6 +20,7 @@ struct Native {
 constexpr Native kNatives[] = {
     {"sqrt", "sqrt.rn.f32", "sqrt.rn.f64", "sqrt.approx.ftz.f32"},
     {"rcp", "rcp.rn.f32", "rcp.rn.f64", "rcp.approx.ftz.f32"},
+    {"divide", "div.rn.f32", "div.rn.f64", "div.full.f32"},
     {"rsqrt", "rsqrt.approx.f32", nullptr, "rsqrt.approx.ftz.f32"},
     {"exp2", "ex2.approx.f32", nullptr, "ex2.approx.ftz.f32"},
     {"exp", nullptr, nullptr, "ex2.approx.ftz.f32", std::numbers::log2e_v<float>},
@@ -47,13 +48,14 @@ Text native(Writer& out, const ir::MathFunction& function, int bits, const std::
   for (const Native& entry : kNatives) {
     if (entry.name != function.name) continue;
     if (bits == 32 && function.fast && entry.fast_f32) {
+      if (x.size() == 2) return out.compute(32, entry.fast_f32, {x[0], x[1]});
       const Text result = out.compute(32, entry.fast_f32, {scale(out, x[0], entry.scale_operand)});
       return scale(out, result, entry.scale_result);
     }
     if (const char* opcode = bits == 32 ? entry.f32 : entry.f64) {
-      // copysign, the one with two operands, takes the sign first.
-      return x.size() == 2 ? out.compute(bits, opcode, {x[1], x[0]})
-                           : out.compute(bits, opcode, {x[0]});
+      if (x.size() == 1) return out.compute(bits, opcode, {x[0]});
+      const int first = entry.name == "copysign";  // whose instruction takes the sign first
+      return out.compute(bits, opcode, {x[first], x[1 - first]});
     }
   }
   return {};

@@ -52,7 +52,7 @@ def traceable(trace: Trace, function: Any, is_decorated: bool = False) -> Any:
     key = id(function), is_decorated
     if known := trace.functions.get(key):
         return known[1]
-    reads, form = trace.reads, rewritten(function.__code__, is_decorated)
+    reads, form = trace.reads, rewritten(function.__code__, is_decorated, trace.dialect)
     if form is None:
         reads.expose(function)
         result = function
@@ -106,7 +106,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             return contextlib.contextmanager(_callback(trace, function.__wrapped__))(
                 *args, **kwargs
             )
-    elif replacement := BUILTINS.get(id(function)):
+    elif replacement := trace.dialect.builtins.get(id(function)) or BUILTINS.get(id(function)):
         return replacement(*args, **kwargs)
     elif kind is functools.partial:
         return call(function.func, *function.args, *args, **(function.keywords | kwargs))

@@ -47,6 +47,8 @@ class Plan:
     def guess(self, x: Any, path: Path, is_updated: bool) -> None:
         """Plans to carry the scalars in the value of a variable that the body assigns."""
         kind = KINDS[type(x)]
+        if kind == FLAT and hasattr(x, "__tegula_steady__"):
+            return  # few of its leaves change, and another pass over the body finds which
         if kind == TUPLE or kind == FLAT:
             for index, item in enumerate(x if kind == TUPLE else x.__tegula_flatten__()[0]):
                 self.guess(item, (*path, index), False)

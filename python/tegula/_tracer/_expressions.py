@@ -54,7 +54,7 @@ def select(condition: Any, if_true: Any, if_false: Any) -> Any:
     return value
 
 
-def _choose(condition: Value, arms: tuple[Body, Body], written: Sequence[Body], plain: bool) -> Any:
+def choose(condition: Value, arms: tuple[Body, Body], written: Sequence[Body], plain: bool) -> Any:
     variables = cells_of(*written)
     # Arithmetic on scalars cannot fail or be seen, so it needs no branch.
     if plain and all(
@@ -70,7 +70,7 @@ def if_else(condition: Any, then: Body, otherwise: Body, plain: bool) -> Any:
     condition = truth(condition)
     if type(condition) is bool:
         return then() if condition else otherwise()
-    return _choose(condition, (then, otherwise), (then, otherwise), plain)
+    return choose(condition, (then, otherwise), (then, otherwise), plain)
 
 
 def and_(first: Any, rest: Body, plain: bool) -> Any:
@@ -78,7 +78,7 @@ def and_(first: Any, rest: Body, plain: bool) -> Any:
     if type(condition) is bool:
         return rest() if condition else first
     kept = False if first._scalar is Scalar.Bool else first
-    return _choose(condition, (rest, lambda: kept), (rest,), plain)
+    return choose(condition, (rest, lambda: kept), (rest,), plain)
 
 
 def or_(first: Any, rest: Body, plain: bool) -> Any:
@@ -86,7 +86,7 @@ def or_(first: Any, rest: Body, plain: bool) -> Any:
     if type(condition) is bool:
         return first if condition else rest()
     kept = True if first._scalar is Scalar.Bool else first
-    return _choose(condition, (lambda: kept, rest), (rest,), plain)
+    return choose(condition, (lambda: kept, rest), (rest,), plain)
 
 
 def assign(variable: Body, value: Any) -> Any:
@@ -162,7 +162,7 @@ def _search(wanted: bool, items: Iterable[Any]) -> Any:
         if found is False:
             found = look()
         elif is_lazy:
-            found = test(_choose(truth(found), (lambda: True, look), (), False))
+            found = test(choose(truth(found), (lambda: True, look), (), False))
         else:
             found = test(found | look())
     return found

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _sources
+from ._dialect import Dialect
 from ._rewrite import BODY_PREFIX, PLACEHOLDER, Rewriter
 
 
@@ -38,19 +39,19 @@ class Rewritten:
 
 
 # By the identity of a code object, since equal ones may come from different files.
-_forms: dict[tuple[int, bool], tuple[Any, Rewritten | None]] = {}
+# The key of code that the rewriter made is that alone, since it is never rewritten again.
+_forms: dict[Any, tuple[Any, Rewritten | None]] = {}
 _bodies: weakref.WeakValueDictionary[int, types.CodeType] = weakref.WeakValueDictionary()
 _lock = threading.RLock()
 
 
-def _remember(code: types.CodeType, is_decorated: bool, form: Rewritten | None) -> None:
-    key, forms = (id(code), is_decorated), _forms
+def _remember(code: types.CodeType, key: Any, form: Rewritten | None) -> None:
+    forms = _forms
     forms[key] = weakref.ref(code, lambda _: forms.pop(key, None)), form
 
 
 def is_rewritten(code: types.CodeType) -> bool:
-    entry = _forms.get((id(code), False))
-    return bool(entry and entry[1] and entry[1].code is None)
+    return id(code) in _forms
 
 
 def is_body(code: types.CodeType) -> bool:
@@ -58,12 +59,12 @@ def is_body(code: types.CodeType) -> bool:
     return id(code) in _bodies
 
 
-def rewritten(code: types.CodeType, is_decorated: bool) -> Rewritten | None:
+def rewritten(code: types.CodeType, is_decorated: bool, dialect: Dialect) -> Rewritten | None:
     """The rewritten form of `code`, or None if its source cannot be found."""
-    key = id(code), is_decorated
+    key = id(code) if is_rewritten(code) else (id(code), is_decorated, dialect)
     if key not in _forms:
         with _lock:
-            _remember(code, is_decorated, _rewrite(code, is_decorated))
+            _remember(code, key, _rewrite(code, is_decorated, dialect))
     return _forms[key][1]
 
 
@@ -96,9 +97,7 @@ def _link(code: types.CodeType, rewriter: Rewriter, name: str, qualified: str) -
         constants.append(constant)
     linked = code.replace(co_consts=tuple(constants), co_name=name, co_qualname=qualified)
     if not code.co_name.startswith(BODY_PREFIX):
-        form = _describe(linked, rewriter, None)
-        _remember(linked, False, form)
-        _remember(linked, True, form)
+        _remember(linked, id(linked), _describe(linked, rewriter, None))
     return linked
 
 
@@ -108,7 +107,7 @@ def _innermost(code: types.CodeType, depth: int) -> types.CodeType:
     return code
 
 
-def _rewrite(code: types.CodeType, is_decorated: bool) -> Rewritten | None:
+def _rewrite(code: types.CodeType, is_decorated: bool, dialect: Dialect) -> Rewritten | None:
     from . import _hooks
 
     found = _sources.find(code)
@@ -116,7 +115,9 @@ def _rewrite(code: types.CodeType, is_decorated: bool) -> Rewritten | None:
         return None
     node, owner = found
     flags = code.co_flags & __future__.annotations.compiler_flag
-    rewriter = Rewriter(_hooks, owner, is_decorated, annotations_are_text=bool(flags))
+    hooks = vars(_hooks) | dict(dialect.hooks)
+    rewriter = Rewriter(hooks, owner, is_decorated, annotations_are_text=bool(flags))
+    rewriter.own = {*code.co_varnames, *code.co_cellvars}
     definition = rewriter.rewrite(node)
     # The surroundings give the function its captured variables, and its class's name mangling.
     parameters = ", ".join(code.co_freevars)

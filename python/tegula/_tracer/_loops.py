@@ -156,7 +156,10 @@ class _Loop:
             start, stop, step = (as_value(builder, x, scalar) for x in limits)
             if step.constant is None:
                 builder.check(bounds.step != 0, "the step of a range must not be zero")
-            return builder.open_for(start, stop, step, bounds.unroll)
+            loop = builder.open_for(start, stop, step, bounds.unroll)
+            if bounds.stages:
+                builder.set_stages(loop, bounds.stages)
+            return loop
 
         has_turns = bool(bounds.known())
         loop, carrier, ends, turns = self.build(
@@ -284,6 +287,10 @@ def for_(construct: Construct, iterable: Any, body: Body, otherwise: Body | None
             return _plain(items, body, otherwise)
         return _Loop(trace, construct, body, otherwise).unrolled(zip(items), body, otherwise)
 
+    def indices(turns: Iterable[int]) -> Any:
+        local = trace.dialect.hooks.get("local")
+        return unrolled(map(local, turns) if local else turns)
+
     is_pythons = type(iterable) is range
     if is_pythons:
         if construct.in_helper and not iterable[_HELPER_TURNS:]:
@@ -299,10 +306,10 @@ def for_(construct: Construct, iterable: Any, body: Body, otherwise: Body | None
     if known is not None:
         # Arithmetic on constants alone keeps Python's unbounded integers, and gives constants.
         if is_pythons and not known[_PURE_TURNS:] and loop.sees_only_constants():
-            before = partial(unrolled, _while_idle(trace, known))
+            before = partial(indices, _while_idle(trace, known))
         # A body that needs its index while tracing still means what it does in Python.
         if not known[_FALLBACK_TURNS:]:
-            after = partial(unrolled, known)
+            after = partial(indices, known)
     return loop.first_of(partial(loop.over_range, iterable, body, otherwise), before, after)
 
 

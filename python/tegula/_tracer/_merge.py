@@ -11,6 +11,7 @@ from typing import Any
 from .. import _errors
 from .._errors import CompileError
 from .._native import Builder, Op, Type, Value
+from ._dialect import current
 from ._objects import (
     ATOM,
     CELL,
@@ -58,7 +59,7 @@ def _differ(first: Any, other: Any) -> Mismatch:
 
 
 def _same_scalar(a: Any, b: Any) -> bool:
-    if type(a) is not type(b):
+    if not (a._is_like(b) if isinstance(a, TypedScalar) else type(a) is type(b)):
         return False
     if isinstance(a, TypedScalar):
         if a._constant is None or b._constant is None:
@@ -75,6 +76,12 @@ def same_scalars(values: Sequence[Any]) -> bool:
 
 def common_type(values: Sequence[Any]) -> Any:
     """The `Scalar` or `Type` of the IR value that can stand for any of `values`."""
+    for first in values:
+        if isinstance(first, TypedScalar) and not first._is_number:
+            for x in values:
+                if not first._is_like(x):
+                    raise _differ(values[0], x if first is values[0] else first)
+            return first._held.type
     if not any(type(x) is Value for x in values):
         return meeting_type(*values)
     kinds = [x.type if type(x) is Value else Type(meeting_type(x)) for x in values]
@@ -88,12 +95,10 @@ def in_place_of(value: Value, values: Sequence[Any]) -> Any:
     """`value`, dressed as the scalars that it stands for."""
     if type(values[0]) is Value:
         return value
-    result = wrap(value)
-    cls = next((type(x) for x in values if isinstance(x, TypedScalar)), type(result))
-    if cls is not type(result) and cls._scalar is result._scalar:
-        result = object.__new__(cls)
-        result._held = value
-    return result
+    typed = next((x for x in values if isinstance(x, TypedScalar)), None)
+    if typed is not None and typed._scalar is value.type.scalar:
+        return typed._like(value)
+    return wrap(value)
 
 
 class Merger:
@@ -297,5 +302,5 @@ def cannot_change(x: Any, name: str | None, mismatch: Mismatch, where: str) -> C
         CompileError,
         f"{subject} {mismatch} in this run-time {where}\n"
         "only numbers, and values of one structure, can change at run time\n"
-        "hint: if this is decided while compiling, use `const_expr` or `range_constexpr`",
+        f"hint: if this is decided while compiling, use {current.trace.dialect.advice}",
     )

@@ -105,6 +105,8 @@ def is_users(module: str | None) -> bool:
 def _classify(cls: type) -> int:
     if hasattr(cls, "__tegula_flatten__"):
         return FLAT
+    if hasattr(cls, "__tegula_immutable__"):
+        return ATOM
     for bases, kind in _KINDS_OF_BASES:
         if issubclass(cls, bases):
             return kind

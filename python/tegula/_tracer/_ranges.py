@@ -19,18 +19,22 @@ class Range:
     stop: Any
     step: Any
     unroll: int = 0
+    stages: int = 0  # the depth of its pipeline, in a block-level kernel
 
     @staticmethod
-    def of(*bounds: Any, unroll: int = 0) -> "Range":
+    def of(*bounds: Any, unroll: int = 0, stages: int = 0) -> "Range":
         if not 1 <= len(bounds) <= 3:
             raise _errors.here(CompileError, f"a range has 1 to 3 arguments, not {len(bounds)}")
         checked = [x if isinstance(x, TypedScalar) else as_number(x) for x in bounds]
         for x, bound in zip(checked, bounds, strict=True):
-            if x is None or meeting_type(x) in LARGEST_FLOATS:
-                message = f"a range takes integers, not a {type(bound).__name__}"
+            is_number = x is not None and getattr(x, "_is_number", True)
+            if not is_number or meeting_type(x) in LARGEST_FLOATS:
+                message = (
+                    f"a range takes integers, not a {getattr(bound, 'type', type(bound).__name__)}"
+                )
                 raise _errors.here(CompileError, message)
         start, stop, step = [0, *checked, 1] if len(bounds) == 1 else [*checked, 1][:3]
-        return Range(start, stop, step, unroll)
+        return Range(start, stop, step, unroll, stages)
 
     @staticmethod
     def with_options(
@@ -58,10 +62,10 @@ class Range:
 
     def __reversed__(self) -> "Range":
         last = self.start + (-((self.start - self.stop) // self.step) - 1) * self.step
-        return Range(last, self.start - self.step, -self.step, self.unroll)
+        return Range(last, self.start - self.step, -self.step, self.unroll, self.stages)
 
     def __tegula_flatten__(self) -> tuple[list[Any], Any]:
-        return [self.start, self.stop, self.step], self.unroll
+        return [self.start, self.stop, self.step], (self.unroll, self.stages)
 
     def __tegula_unflatten__(self, leaves: list[Any]) -> "Range":
-        return Range(leaves[0], leaves[1], leaves[2], self.unroll)
+        return Range(leaves[0], leaves[1], leaves[2], self.unroll, self.stages)

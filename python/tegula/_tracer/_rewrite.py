@@ -84,7 +84,7 @@ class Rewriter(ExpressionRewriter):
     """Rewrites one function, and those that it defines."""
 
     def __init__(
-        self, hooks: Any, owner: str, is_decorated: bool, annotations_are_text: bool
+        self, hooks: dict[str, Any], owner: str, is_decorated: bool, annotations_are_text: bool
     ) -> None:
         super().__init__(hooks, owner)
         self._annotations_are_text = annotations_are_text
@@ -265,10 +265,8 @@ class Rewriter(ExpressionRewriter):
         return construct
 
     def visit_For(self, node: ast.For) -> Any:
-        is_plain = (
-            _calls(node.iter, "range_constexpr") and not self._context.names.block(node.body).jumps
-        )
-        if is_plain or self._stays(node):
+        is_static = _calls(node.iter, "range_constexpr") or _calls(node.iter, "static_range")
+        if (is_static and not self._context.names.block(node.body).jumps) or self._stays(node):
             return self._python_loop(node)
         origin, construct = _header(node, node.iter), self._loop(node)
         items, body = self.visit(node.iter), self._body(node.body, origin, node.target)
@@ -312,7 +310,7 @@ class Rewriter(ExpressionRewriter):
         if node.handlers:
             node.body, statements = covered(node.body, True), [node]
             if isinstance(node, ast.Try):  # the tracer's own unwinding is not the user's to catch
-                unwinding = self.constant(self._module.Unwinding, origin)
+                unwinding = self.constant(self.functions["Unwinding"], origin)
                 node.handlers.insert(
                     0, at(ast.ExceptHandler(unwinding, None, [at(ast.Raise(), origin)]), origin)
                 )
@@ -367,10 +365,20 @@ class Rewriter(ExpressionRewriter):
             self.visit_Subscript(target, is_update=True)
         return node
 
+    def visit_Assign(self, node: ast.Assign, hook: str = "local") -> Any:
+        self.visit_children(node)
+        is_variable = isinstance(node.targets[0], (ast.Name, ast.Tuple, ast.List))
+        if is_variable and self._is_decorated and hook in self.functions:
+            node.value = self.hook(hook, node.value, node.value)
+        return node
+
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
         if node.value is None:
             return at(ast.Pass(), node)
-        return self.visit(at(ast.Assign([node.target], node.value), node))
+        kind = node.annotation
+        is_constant = "constexpr" in (getattr(kind, "id", None), getattr(kind, "attr", None))
+        assignment = at(ast.Assign([node.target], node.value), node)
+        return self.visit_Assign(assignment, "annotated" if is_constant else "local")
 
     def visit_Global(self, node: ast.stmt) -> Any:
         return at(ast.Pass(), node)  # declared at the top of the function, and of each body

@@ -26,8 +26,16 @@ def parameters(origin: Any, *names: str) -> ast.arguments:
     return ast.arguments([], [at(ast.arg(name), origin) for name in names], None, [], [], None, [])
 
 
+def _adds_axes(index: Any) -> bool:
+    if isinstance(index, ast.Tuple):
+        return all(map(_adds_axes, index.elts))
+    if isinstance(index, ast.Slice):
+        return not (index.lower or index.upper or index.step)
+    return isinstance(index, ast.Constant) and index.value is None
+
+
 def _is_plain(node: Any) -> bool:
-    """Whether computing `node` from scalars can neither fail nor have an effect."""
+    """Whether computing `node` from scalars or blocks can neither fail nor have an effect."""
     if isinstance(node, ast.BinOp):
         return (
             isinstance(node.op, _PLAIN_OPERATORS) and _is_plain(node.left) and _is_plain(node.right)
@@ -39,21 +47,24 @@ def _is_plain(node: Any) -> bool:
         return all(map(_is_plain, node.values))
     if isinstance(node, ast.UnaryOp):
         return _is_plain(node.operand)
+    if isinstance(node, ast.Subscript):
+        return _adds_axes(node.slice) and _is_plain(node.value)
     return isinstance(node, (ast.Name, ast.Constant))
 
 
 class ExpressionRewriter:
     """Changes the nodes that it is given. The new ones take the positions of those they replace."""
 
-    def __init__(self, hooks: Any, owner: str) -> None:
+    def __init__(self, hooks: dict[str, Any], owner: str) -> None:
         self.constants: list[Any] = []
         self._hooks: dict[str, int] = {}
-        self._module = hooks
+        self.functions = hooks
         self.owner = owner  # the class whose name mangles private names
         self.first_parameter: str | None = None
         # Nothing can be moved into a lambda where a `yield`, or a lambda's own `:=`, may be in it.
         self.stays_in_place: tuple[type, ...] = ()
         # How the function uses names, its own among them.
+        self.own: set[str] = set()
         self.loaded: set[str] = set()
         self.read: set[str] = set()
         self.added_to: set[str] = set()
@@ -66,7 +77,7 @@ class ExpressionRewriter:
     def hook(self, name: str, origin: Any, *arguments: Any) -> Any:
         if name not in self._hooks:
             self._hooks[name] = len(self.constants)
-            self.constants.append(getattr(self._module, name))
+            self.constants.append(self.functions[name])
         function = at(ast.Constant(f"{PLACEHOLDER}{self._hooks[name]}"), origin)
         nodes: list[Any] = [
             x if isinstance(x, ast.AST) else at(ast.Constant(x), origin) for x in arguments
@@ -141,6 +152,16 @@ class ExpressionRewriter:
         if type(node.ctx) is not ast.Store:
             self.loaded.add(name)
             self.read.add(name)
+            if name not in self.own and "outer" in self.functions and type(node.ctx) is ast.Load:
+                return self.hook("outer", node, node)
+        return node
+
+    def _head(self, node: Any) -> Any:
+        """What is called, or has an attribute taken. The hooks for those see through a global."""
+        if type(node) is not ast.Name:
+            return self.visit(node)
+        self.loaded.add(self.mangled(node.id))
+        self.read.add(self.mangled(node.id))
         return node
 
     def _container(self, node: ast.Name) -> None:
@@ -158,7 +179,7 @@ class ExpressionRewriter:
         return node
 
     def visit_Attribute(self, node: ast.Attribute, is_update: bool = False) -> Any:
-        owner, name = self.visit(node.value), self.mangled(node.attr)
+        owner, name = self._head(node.value), self.mangled(node.attr)
         if type(node.ctx) is ast.Load:
             return self.hook("attribute", node, owner, name)
         node.value = self.hook("target", node, owner, name, is_update)
@@ -178,7 +199,7 @@ class ExpressionRewriter:
             if isinstance(function.value, ast.Name):
                 self._container(function.value)
                 function = self.hook("attribute", function, function.value, function.attr)
-        call = self.hook("call", node, self.visit(function) if function is node.func else function)
+        call = self.hook("call", node, self._head(function) if function is node.func else function)
         call.args += map(self.visit, node.args)
         call.keywords = [self.visit_children(keyword) for keyword in node.keywords]
         return call

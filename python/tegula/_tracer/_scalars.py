@@ -2,12 +2,12 @@
 
 import math
 import numbers
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 from .. import _errors, _native
 from .._errors import CompileError
 from .._native import Builder, Opcode, Scalar, Value, active_builder
+from ._dialect import current
 
 Number = bool | int | float
 
@@ -37,7 +37,9 @@ class TypedScalar:
 
     __slots__ = ("_held",)
     _held: Any  # a Value or a Number
-    _scalar: ClassVar[Scalar]
+    _scalar: Any  # a Scalar
+    # Whether it meets other numbers in a common type, as a block or a pointer does not.
+    _is_number: Any = True
 
     @property
     def _value(self) -> Any:
@@ -53,18 +55,24 @@ class TypedScalar:
         held = self._held
         return held.constant if type(held) is Value else held
 
+    def _is_like(self, other: Any) -> bool:
+        """Whether both have one type."""
+        return type(other) is type(self)
 
-_factories: list[Callable[[Value], Any]] = []
+    def _like(self, value: Value) -> Any:
+        """`value`, which has the IR type of this one, with this one's type in the dialect."""
+        result = object.__new__(type(self))
+        result._held = value
+        return result
 
-
-def set_scalar_factory(factory: Callable[[Value], Any]) -> None:
-    """Says how an IR value becomes the dialect's scalar."""
-    _factories[:] = [factory]
-    _native.set_scalar_factory(factory)
+    def _as_number(self) -> "TypedScalar":
+        """What a condition tests, where this is no number."""
+        return self
 
 
 def wrap(value: Value) -> Any:
-    return _factories[0](value)
+    """An IR value as a scalar of the dialect that is being traced."""
+    return current.trace.dialect.wrap(value)
 
 
 def as_number(x: object) -> Number | None:
@@ -166,6 +174,8 @@ def truth(x: Any) -> Any:
         return x
     if not isinstance(x, TypedScalar):
         return bool(x)
+    if not x._is_number:
+        x = x._as_number()
     value = x._held
     if type(value) is not Value:
         return bool(value)

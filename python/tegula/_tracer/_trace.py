@@ -1,7 +1,6 @@
 """One run of a Python function that builds IR, and everything that the tracer keeps meanwhile."""
 
 import sys
-import threading
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, Self
@@ -10,17 +9,11 @@ from .. import _errors
 from .._errors import CompileError
 from .._native import Builder, user_site
 from .._source import Site, is_user_file
+from ._dialect import Dialect, current
 from ._guards import Guards
 from ._objects import Contents, read, unchanged
 from ._reads import Reads
 from ._state import Snapshot
-
-
-class _Current(threading.local):
-    trace: "Trace | None" = None
-
-
-current = _Current()
 
 
 def current_trace() -> "Trace | None":
@@ -37,6 +30,8 @@ class Dead(Unwinding):
 
 class Trace:
     """`with Trace(builder):` makes traced functions build with `builder`, on this thread."""
+
+    dialect: Dialect  # whoever starts to trace a function says which
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder

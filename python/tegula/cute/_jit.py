@@ -11,7 +11,7 @@ from typing import Any
 from .. import _errors, _frameworks, _native, _tracer  # noqa: F401 (it finishes printing at exit)
 from .._errors import CompileError
 from ._layout import make_layout
-from ._numeric import Numeric, type_of
+from ._numeric import DIALECT, Numeric, type_of
 from ._pointer import Pointer
 from ._signature import Signature
 from ._streams import CurrentStream, Stream
@@ -120,6 +120,7 @@ class JitFunction(_native.Dispatcher):
         builder = _native.Builder(target, self._function.__name__)
         scalars: list[Numeric] = []
         with _tracer.Trace(builder) as trace:
+            trace.dialect = DIALECT
             for outliving in watched:
                 trace.watch(outliving)
             declarations = _native.Declarations(parameters, values, _Traced)

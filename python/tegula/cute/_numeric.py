@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from .. import _errors, _native
 from .._errors import CompileError
 from .._native import Opcode, Scalar, Value, active_builder
-from .._tracer import _scalars
+from .._tracer import Dialect, _scalars
 from .._tracer._scalars import Number, TypedScalar, as_number, as_value, rounded
 
 _T = TypeVar("_T", bound="Numeric")
@@ -524,4 +524,5 @@ def maximum(a: Any, b: Any) -> Numeric:
     return _apply(Opcode.Or if kind is Boolean else Opcode.Max, a, b, kind, kind)
 
 
-_scalars.set_scalar_factory(from_value)
+DIALECT = Dialect(from_value, advice="`const_expr` or `range_constexpr`")
+_native.set_scalar_factory(from_value)

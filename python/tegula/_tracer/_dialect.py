@@ -1,0 +1,31 @@
+"""What a dialect decides about the Python that is traced, and which trace is running."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._native import Value
+
+
+@dataclass(frozen=True, eq=False)
+class Dialect:
+    wrap: Callable[[Value], Any]
+    """Makes the dialect's scalar of an IR value."""
+    advice: str
+    """What to write for a choice or a loop that is decided while compiling."""
+    builtins: Mapping[int, Callable[..., Any]] = field(default_factory=dict)
+    """What stands in for a built-in function, by that one's identity."""
+    hooks: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """Replaces those of `_hooks`. Three more are called only if they are here.
+
+    `local` gives what a variable of a decorated function holds once it is assigned a value,
+    `annotated` the same under a `constexpr` annotation, and `outer` what a global stands for.
+    """
+
+
+class _Current(threading.local):
+    trace: Any = None
+
+
+current = _Current()
