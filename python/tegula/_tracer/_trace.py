@@ -32,6 +32,7 @@ class Trace:
     """`with Trace(builder):` makes traced functions build with `builder`, on this thread."""
 
     dialect: Dialect  # whoever starts to trace a function says which
+    warps: int  # of the block-level kernel that is being traced
 
     def __init__(self, builder: Builder) -> None:
         self.builder = builder

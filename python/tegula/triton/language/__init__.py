@@ -1,7 +1,7 @@
 """The block-level language: the names of `triton.language`."""
 
 # ruff: noqa: F401
-from . import math, random
+from . import core, extra, math, random, standard, target_info
 from ._casts import cast
 from ._constants import const, constexpr, tuple
 from ._control import condition, debug_barrier, num_programs, program_id, range, static_range
@@ -21,6 +21,7 @@ from ._memory import (
     load,
     store,
 )
+from ._missing import missing as _missing
 from ._operators import PropagateNan, add, cdiv, clamp, maximum, minimum, mul, sub, where
 from ._reductions import (
     argmax,
@@ -125,3 +126,7 @@ from .random import (
     randn4x,
     uint_to_uniform_float,
 )
+
+
+def __getattr__(name: str) -> object:
+    raise _missing(name, globals())

@@ -49,9 +49,10 @@ def call_constexpr_function(function: Callable[..., Any], /, *args: Any, **kwarg
     return plain(_calls.call(function, *map(plain, args), **given))
 
 
-def trace_kernel(function: Any, arguments: dict[str, Any]) -> None:
+def trace_kernel(function: Any, arguments: dict[str, Any], warps: int = 4) -> None:
     """Builds the body of the kernel that has been begun. `arguments` are by parameter."""
-    active_trace().dialect = DIALECT
+    trace = active_trace()
+    trace.dialect, trace.warps = DIALECT, warps
     function = function.fn if isinstance(function, DeviceFunction) else function
     code = function.__code__
     if code.co_posonlyargcount or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):

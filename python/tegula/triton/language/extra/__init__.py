@@ -1,0 +1,5 @@
+"""What belongs to one vendor's GPUs."""
+
+from . import cuda, libdevice
+
+__all__ = ["cuda", "libdevice"]
