@@ -36,6 +36,7 @@ _EXACT_CATEGORIES: dict[type, Category] = {
 }
 # By these a class of a program for the CuTe DSL says that it holds run-time values.
 _ARGUMENT_PROTOCOLS = ("__c_pointers__", "__extract_mlir_values__")
+_OUR_VALUES = ("Layout", "ComposedLayout", "Swizzle", "dtype")
 _CUDA_DEVICE_TYPES = (2, 13)  # DLPack's numbers, as are these two
 _NO_SYNCHRONISATION = -1
 _LEGACY_DEFAULT_STREAM = 1
@@ -102,7 +103,7 @@ def classify(cls: Any) -> Classification:
     if cls.__dictoffset__ and any(hasattr(cls, name) for name in _ARGUMENT_PROTOCOLS):
         return Classification(Category.Dataclass, vars)
     # A user's `==` may ignore something that a trace reads, so only known ones are believed.
-    is_ours = any(("tegula", name) in bases for name in ("Layout", "ComposedLayout", "Swizzle"))
+    is_ours = any(("tegula", name) in bases for name in _OUR_VALUES)
     is_value = ("numpy", "dtype") in bases or (is_ours and cls.__hash__ is not None)
     return Classification(Category.Equal if is_value else Category.Opaque)
 

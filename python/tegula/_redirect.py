@@ -1,4 +1,4 @@
-"""Makes `cutlass` stand for `tegula.cute` and, without a GPU, PyTorch's `cuda` for the CPU."""
+"""Makes `cutlass` and `triton` stand for our dialects and, without a GPU, `cuda` for the CPU."""
 
 import importlib
 import importlib.abc
@@ -7,6 +7,8 @@ import importlib.util
 import sys
 from types import ModuleType
 from typing import Any
+
+from . import _redirect_triton
 
 # Modules whose public names are all in `tegula.cute` itself.
 _FLATTENED = ("core", "tensor", "atom", "algorithm", "tuple", "base_dsl.typing")
@@ -97,6 +99,7 @@ def install() -> None:
     if any(isinstance(finder, _Redirect) for finder in sys.meta_path):
         return
     sys.meta_path[:0] = [_Redirect(), _AfterTorch()]
+    _redirect_triton.install()
     if "torch" in sys.modules:
         _adapt_torch()
     importlib.import_module("cutlass.cute")  # which `import cutlass` alone must give too

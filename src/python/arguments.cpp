@@ -110,36 +110,6 @@ void add_compared(Key& key, nb::handle value) {
   key.compared.push_back(nb::borrow(value));
 }
 
-void add_constant(Key& key, nb::handle value, const Path& path, int depth) {
-  const TypeInfo& info = info_of(value);
-  key.words.push_back(address_of(info.type));
-  switch (info.category) {
-    case Category::Real:
-      // By its bits, since -0.0 equals 0.0 and a NaN equals nothing.
-      return key.words.push_back(std::bit_cast<uint64_t>(PyFloat_AsDouble(value.ptr())));
-    case Category::Typed: return key.words.push_back(read_number(value, info, info.scalar, path));
-    case Category::Integer:
-      // Python gives -1 and -2 one hash.
-      if (int64_t number = 0; nb::try_cast(value, number)) key.words.push_back(number);
-      [[fallthrough]];
-    case Category::Boolean:
-    case Category::Equal: return add_compared(key, value);
-    case Category::Method:
-      add_constant(key, attribute(value, "__func__"), path, depth);
-      return add_constant(key, attribute(value, "__self__"), path, depth);
-    case Category::FrozenDataclass: key.watched.push_back(nb::borrow(value)); [[fallthrough]];
-    case Category::Sequence:
-    case Category::Dict:
-    case Category::NamedTuple:
-      each_part(value, info, {}, path, depth, [&](nb::handle part, Annotation, const Path& at) {
-        if (at.is_key) add_constant(key, at.name, path, depth + 1);
-        add_constant(key, part, at, depth + 1);
-      });
-      return key.words.push_back(0);
-    default: key.words.push_back(address_of(value)); key.watched.push_back(nb::borrow(value));
-  }
-}
-
 Argument& add_value(Values& read, uint64_t bits = 0) {
   read.owners.emplace_back();
   Argument& argument = read.arguments.emplace_back();
@@ -259,7 +229,7 @@ class Matcher {
                                          : type.kind == Kind::Number && info.is_number()) {
       add_value(read_, read_number(value, info, type.element, path));
     } else {
-      constexpr std::array kNames{"number", "stream", "pointer", "tensor"};
+      constexpr std::array kNames{"number", "stream", "pointer", "tensor", "tensor"};
       path.refuse(concat("must be a ", kNames[static_cast<size_t>(type.kind)], ", not ",
                          nb::inst_name(value).c_str()));
     }
@@ -310,6 +280,36 @@ nb::tuple sizes_to_python(const std::vector<Size>& sizes, const ir::Values& valu
 }
 
 }  // namespace
+
+void add_constant(Key& key, nb::handle value, const Path& path, int depth) {
+  const TypeInfo& info = info_of(value);
+  key.words.push_back(address_of(info.type));
+  switch (info.category) {
+    case Category::Real:
+      // By its bits, since -0.0 equals 0.0 and a NaN equals nothing.
+      return key.words.push_back(std::bit_cast<uint64_t>(PyFloat_AsDouble(value.ptr())));
+    case Category::Typed: return key.words.push_back(read_number(value, info, info.scalar, path));
+    case Category::Integer:
+      // Python gives -1 and -2 one hash.
+      if (int64_t number = 0; nb::try_cast(value, number)) key.words.push_back(number);
+      [[fallthrough]];
+    case Category::Boolean:
+    case Category::Equal: return add_compared(key, value);
+    case Category::Method:
+      add_constant(key, attribute(value, "__func__"), path, depth);
+      return add_constant(key, attribute(value, "__self__"), path, depth);
+    case Category::FrozenDataclass: key.watched.push_back(nb::borrow(value)); [[fallthrough]];
+    case Category::Sequence:
+    case Category::Dict:
+    case Category::NamedTuple:
+      each_part(value, info, {}, path, depth, [&](nb::handle part, Annotation, const Path& at) {
+        if (at.is_key) add_constant(key, at.name, path, depth + 1);
+        add_constant(key, part, at, depth + 1);
+      });
+      return key.words.push_back(0);
+    default: key.words.push_back(address_of(value)); key.watched.push_back(nb::borrow(value));
+  }
+}
 
 uint64_t Key::hash() const {
   uint64_t hash = 0;

@@ -40,6 +40,9 @@ struct Key {
   bool matches(const Key& other) const;
 };
 
+/// Adds a value that is fixed by the compilation. `depth` is how deep in an argument it lies.
+void add_constant(Key& key, nb::handle value, const Path& path, int depth);
+
 /// The run-time values of a call, in the order of its Signature.
 struct Values {
   explicit Values(size_t expected) {

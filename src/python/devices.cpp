@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/frameworks.hpp"
+#include "runtime/disk_cache.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/simulation.hpp"
@@ -91,6 +92,11 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("read_only", [](View self) { return self.argument.read_only; })
       .def_prop_ro("source",
                    [](View self) { return self.source.is_valid() ? self.source : nb::none(); })
+      .def_prop_ro("span",
+                   [](View self) {
+                     const runtime::Memory span = runtime::span_of(self.argument);
+                     return nb::make_tuple(span.base, span.bytes);
+                   })
       .def_prop_ro("leading", [](View self) { return leading_dimension(self.argument); })
       .def("dynamic_type",
            [](View self, int leading) { return dynamic_type(self.argument, leading); });
@@ -98,11 +104,37 @@ void bind_tensors(nb::module_& module) {
              "A framework's tensor. Its device is a GPU's ordinal, or CPU.");
 }
 
+void bind_trials(nb::module_& module) {
+  module.def(
+      "time_on_gpu",
+      [](Device device, uint64_t stream, const nb::callable& work, bool as_graph) {
+        return runtime::time_on_gpu(device, stream, [&] { work(); }, as_graph);
+      },
+      "device"_a, "stream"_a, "work"_a, "as_graph"_a);
+  module.def("time_turns", [](Device device, uint64_t stream, int turns, const nb::callable& before,
+                              const nb::callable& work) {
+    return runtime::time_turns(device, stream, turns, [&] { before(); }, [&] { work(); });
+  });
+  module.def("is_capturing", runtime::is_capturing);
+  nb::class_<runtime::GpuBuffer>(module, "GpuBuffer")
+      .def(nb::init<Device, uint64_t, uint64_t>(), "device"_a, "stream"_a, "bytes"_a)
+      .def("clear", &runtime::GpuBuffer::clear)
+      .def("copy_from", &runtime::GpuBuffer::copy_from)
+      .def("copy_to", &runtime::GpuBuffer::copy_to);
+  module.def("read_cache", [](const std::string& subject) {
+    return runtime::read_cache(runtime::cache_key({subject}));
+  });
+  module.def("write_cache", [](const std::string& subject, const std::string& contents) {
+    runtime::write_cache(runtime::cache_key({subject}), contents);
+  });
+}
+
 }  // namespace
 
 void bind_devices(nb::module_& module) {
   bind_categories(module);
   bind_tensors(module);
+  bind_trials(module);
   module.attr("CPU") = kCpu;
   module.def("gpu_count", [] { return runtime::Driver::find().gpu_count; });
   module.def("current_device", Gpu::current);
@@ -127,12 +159,11 @@ void bind_devices(nb::module_& module) {
                               : Gpu::at(device).max_active_clusters(size);
       },
       "device"_a, "cluster_size"_a);
-  module.def(
-      "time_on_gpu",
-      [](Device device, uint64_t stream, const nb::callable& work, bool as_graph) {
-        return runtime::time_on_gpu(device, stream, [&] { work(); }, as_graph);
-      },
-      "device"_a, "stream"_a, "work"_a, "as_graph"_a);
+  module.def("release_of", [](Device device) {
+    return ir::concat(runtime::Driver::get().release, " sm_", Gpu::at(device).sm());
+  });
+  module.def("attribute_of",
+             [](Device device, int which) { return Gpu::at(device).attribute(which); });
 }
 
 }  // namespace tegula::python

@@ -1,9 +1,8 @@
 // Binds compiled functions, and the memory cache that finds one for a call of a jit function.
+#include "python/dispatch.hpp"
+
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
-
-#include <algorithm>
-#include <unordered_map>
 
 #include "python/builder.hpp"
 #include "python/caller.hpp"
@@ -15,32 +14,6 @@ namespace tegula::python {
 namespace {
 
 using namespace nb::literals;
-
-std::string compile_cuda(const std::string& source) {
-  return runtime::compile_cuda(source, nb::cast<std::string>(framework_hook("nvrtc_path")()));
-}
-
-/// A type's `tp_call`. A bound `__call__` would pack the arguments again, twice.
-template <class T>
-PyObject* call_slot(PyObject* self, PyObject* positional, PyObject* keywords) noexcept {
-  try {
-    try {
-      if (!nb::inst_ready(self)) throw std::logic_error("this function was never initialised");
-      T& callable = *nb::inst_ptr<T>(self);
-      return callable(self, nb::borrow<nb::tuple>(positional), keywords).release().ptr();
-    } catch (const ir::Error& error) {
-      const nb::object exception = to_exception(error);
-      PyErr_SetObject(exception.type().ptr(), exception.ptr());
-    }
-  } catch (nb::python_error& error) {
-    error.restore();
-  } catch (const std::bad_alloc&) {
-    PyErr_NoMemory();
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
-  }
-  return nullptr;
-}
 
 class Compiled {
  public:
@@ -108,64 +81,21 @@ class Dispatcher {
     const ir::Target target = runtime::target_for(values.device());
     key.words.push_back(target.sm);
 
-    // Python code runs in what follows, so another thread may change the table.
-    const auto found = entries_.find(key.hash());
-    std::shared_ptr<Entry> entry = found == entries_.end() ? nullptr : found->second;
-    if (!entry || !entry->key.matches(key) || !entry->holds()) {
+    auto entry = compilations_.find(key);
+    if (!entry) {
       const nb::object made = self.attr("_specialize")(arranged, key.watched, target.name());
-      entry = std::make_shared<Entry>(
-          Entry{std::move(key), made[0], made[1], &nb::cast<const Compiled&>(made[0])});
-      remember(entry);
+      entry = compilations_.add(
+          {std::move(key), made[0], made[1], &nb::cast<const Compiled&>(made[0])});
     }
-    entry->last_used = ++calls_;
     return entry->function->run(values);
   }
 
-  /// A cache refers to its function's globals, and they to it.
-  static int traverse(PyObject* self, visitproc visit, void* arg) {
-    Py_VISIT(Py_TYPE(self));
-    if (!nb::inst_ready(self)) return 0;
-    for (const auto& [hash, entry] : nb::inst_ptr<Dispatcher>(self)->entries_) {
-      for (const nb::object& object : entry->key.watched) Py_VISIT(object.ptr());
-      Py_VISIT(entry->guards.ptr());
-    }
-    return 0;
-  }
-  static int clear(PyObject* self) {
-    if (nb::inst_ready(self)) std::exchange(nb::inst_ptr<Dispatcher>(self)->entries_, {});
-    return 0;
-  }
+  int traverse(visitproc visit, void* arg) const { return compilations_.traverse(visit, arg); }
+  void clear() { compilations_.clear(); }
 
  private:
-  struct Entry {
-    Key key;
-    nb::object compiled, guards;
-    const Compiled* function;  ///< what `compiled` holds
-    uint64_t last_used = 0;
-
-    bool holds() const {
-      static const nb::handle name = PyUnicode_InternFromString("hold");
-      return nb::cast<bool>(guards.attr(name)());
-    }
-  };
-
-  /// Entries are released only once the table is whole again, since that may run any Python code.
-  void remember(const std::shared_ptr<Entry>& entry) {
-    constexpr size_t kMostEntries = 256;
-    std::shared_ptr<Entry> evicted;
-    if (entries_.size() >= kMostEntries) {
-      const auto oldest = std::min_element(entries_.begin(), entries_.end(), [](auto& a, auto& b) {
-        return a.second->last_used < b.second->last_used;
-      });
-      evicted = oldest->second;
-      entries_.erase(oldest);
-    }
-    const auto replaced = std::exchange(entries_[entry->key.hash()], entry);
-  }
-
   std::optional<Parameters> parameters_;
-  std::unordered_map<uint64_t, std::shared_ptr<Entry>> entries_;
-  uint64_t calls_ = 0;
+  Compilations<const Compiled> compilations_{256};
 };
 
 /// For `cute.compile`: the objects that a trace may watch, and the target that the arguments imply.
@@ -180,6 +110,14 @@ nb::tuple inspect_arguments(const Parameters& parameters, const nb::tuple& arran
 }
 
 }  // namespace
+
+std::string compile_cuda(const std::string& source) {
+  const std::string library = [] {
+    const nb::gil_scoped_acquire held;
+    return nb::cast<std::string>(framework_hook("nvrtc_path")());
+  }();
+  return runtime::compile_cuda(source, library);
+}
 
 void bind_dispatch(nb::module_& module) {
   nb::class_<Parameters>(module, "Parameters")
@@ -208,12 +146,7 @@ void bind_dispatch(nb::module_& module) {
         return kernels;
       });
 
-  static const PyType_Slot kDispatcherSlots[] = {
-      {Py_tp_call, reinterpret_cast<void*>(call_slot<Dispatcher>)},
-      {Py_tp_traverse, reinterpret_cast<void*>(Dispatcher::traverse)},
-      {Py_tp_clear, reinterpret_cast<void*>(Dispatcher::clear)},
-      {0, nullptr}};
-  nb::class_<Dispatcher>(module, "Dispatcher", nb::type_slots(kDispatcherSlots))
+  nb::class_<Dispatcher>(module, "Dispatcher", caching_slots<Dispatcher>())
       .def(nb::init<>())
       .def(
           "__get__",

@@ -14,6 +14,7 @@
   X(mma)                   \
   X(devices)               \
   X(dispatch)              \
+  X(block_dispatch)        \
   X(ptx_module)            \
   X(report)                \
   /* end */

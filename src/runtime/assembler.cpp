@@ -37,13 +37,6 @@ std::optional<std::string> assemble(const std::string& text, int sm, bool line_i
   return done ? std::optional(std::move(cubin)) : std::nullopt;
 }
 
-Driver::Handle load_cubin(const Driver& driver, const std::optional<std::string>& cubin) {
-  Driver::Handle module = nullptr;
-  const bool loaded =
-      cubin && driver.cuModuleLoadDataEx(&module, cubin->data(), 0, nullptr, nullptr) == 0;
-  return loaded ? module : nullptr;
-}
-
 Driver::Handle load_text(const Driver& driver, const ptx::Kernel& code, bool line_info,
                          const ir::Site& site) {
   std::string log(16384, '\0');
@@ -67,15 +60,23 @@ Driver::Handle load_text(const Driver& driver, const ptx::Kernel& code, bool lin
 
 }  // namespace
 
-Driver::Handle load_module(const ptx::Kernel& code, const std::string& key, int sm, bool line_info,
+std::string machine_code_of(const ptx::Kernel& code, const std::string& key, int sm,
+                            bool line_info) {
+  if (std::optional<std::string> cached = read_cache(key)) return std::move(*cached);
+  std::optional<std::string> cubin = assemble(code.text, sm, line_info);
+  if (!cubin) return {};
+  write_cache(key, *cubin);
+  return std::move(*cubin);
+}
+
+Driver::Handle load_module(const ptx::Kernel& code, const std::string& machine_code, bool line_info,
                            const ir::Site& site) {
   const Driver& driver = Driver::get();
-  if (Driver::Handle module = load_cubin(driver, read_cache(key))) return module;
-  const std::optional<std::string> cubin = assemble(code.text, sm, line_info);
-  Driver::Handle module = load_cubin(driver, cubin);
-  if (!module) return load_text(driver, code, line_info, site);
-  write_cache(key, *cubin);
-  return module;
+  Driver::Handle module = nullptr;
+  const bool is_loaded =
+      !machine_code.empty() &&
+      driver.cuModuleLoadDataEx(&module, machine_code.data(), 0, nullptr, nullptr) == 0;
+  return is_loaded ? module : load_text(driver, code, line_info, site);
 }
 
 }  // namespace tegula::runtime

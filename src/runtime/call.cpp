@@ -155,7 +155,7 @@ class Call final : public host::Machine {
     const Signature& signature = executable_.signature();
     std::vector<Reached> reached;
     for (size_t i = 0; i < arguments_.size(); ++i) {
-      const bool is_tensor = signature.type(i).kind == ArgumentType::Kind::Tensor;
+      const bool is_tensor = signature.type(i).kind >= ArgumentType::Kind::Tensor;
       reached.push_back({signature.name(i), arguments_[i], is_tensor, caller_.storage(i)});
     }
     return memory_.emplace(std::move(reached), std::max(device_, kCpu), caller_);

@@ -29,7 +29,23 @@ struct Memory {
   bool holds(uint64_t address, uint64_t count) const {
     return address - base <= bytes && count <= bytes - (address - base);
   }
+  bool overlaps(Memory other) const {
+    return bytes && other.bytes && (other.base - base < bytes || base - other.base < other.bytes);
+  }
 };
+
+/// From a tensor's lowest element to its highest.
+inline Memory span_of(const Argument& tensor) {
+  if (tensor.empty()) return {tensor.bits, 0};
+  const int64_t element = ir::info(tensor.element).bytes;
+  Memory memory{tensor.bits, static_cast<uint64_t>(element)};
+  for (int i = 0; i < tensor.rank; ++i) {
+    const uint64_t reach = static_cast<uint64_t>(tensor.extents[i] - 1) * tensor.steps[i] * element;
+    if (tensor.steps[i] < 0) memory.base += reach;
+    memory.bytes += tensor.steps[i] < 0 ? -reach : reach;
+  }
+  return memory;
+}
 
 /// An argument, or a tensor that the user has said a kernel may reach.
 struct Reached {

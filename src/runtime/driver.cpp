@@ -33,6 +33,10 @@ void resolve_functions(Driver& driver, void* library) {
   TEGULA_RESOLVE(cuCtxSynchronize);
   TEGULA_RESOLVE(cuPointerGetAttribute);
   TEGULA_RESOLVE(cuMemHostAlloc);
+  TEGULA_RESOLVE(cuMemAlloc_v2);
+  TEGULA_RESOLVE(cuMemFree_v2);
+  TEGULA_RESOLVE(cuMemsetD8Async);
+  TEGULA_RESOLVE(cuMemcpyDtoDAsync_v2);
   TEGULA_RESOLVE(cuMemcpyDtoH_v2);
   TEGULA_RESOLVE(cuMemcpyHtoD_v2);
   TEGULA_RESOLVE(cuMemGetAddressRange_v2);

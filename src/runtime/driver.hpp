@@ -63,6 +63,10 @@ struct Driver {
   Result (*cuCtxSynchronize)() = nullptr;
   Result (*cuPointerGetAttribute)(void*, int, uint64_t) = nullptr;
   Result (*cuMemHostAlloc)(void**, size_t, unsigned) = nullptr;
+  Result (*cuMemAlloc_v2)(uint64_t*, size_t) = nullptr;
+  Result (*cuMemFree_v2)(uint64_t) = nullptr;
+  Result (*cuMemsetD8Async)(uint64_t, unsigned char, size_t, uint64_t) = nullptr;
+  Result (*cuMemcpyDtoDAsync_v2)(uint64_t, uint64_t, size_t, uint64_t) = nullptr;
   Result (*cuMemcpyDtoH_v2)(void*, uint64_t, size_t) = nullptr;
   Result (*cuMemcpyHtoD_v2)(uint64_t, const void*, size_t) = nullptr;
   Result (*cuMemGetAddressRange_v2)(uint64_t*, size_t*, uint64_t) = nullptr;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ir/resources.hpp"
 #include "runtime/assembler.hpp"
 #include "runtime/disk_cache.hpp"
 
@@ -16,6 +17,7 @@ using ir::concat;
 enum DeviceAttribute { kMultiprocessors = 16, kL2 = 38, kMajor = 75, kMinor = 76, kShared = 97 };
 enum FunctionAttribute {
   kMostThreads = 0,
+  kLocalBytes = 3,
   kRegisters = 4,
   kDynamicShared = 8,
   kLargeClusters = 14
@@ -137,24 +139,43 @@ ir::Target Gpu::target() const {
   return {sm_ >= 89 ? 89 : sm_ == 86 ? 86 : 80};
 }
 
-LoadedKernel& Gpu::load(const Kernel& source) {
+std::string Gpu::key_of(const Kernel& source) const {
+  return cache_key(
+      {"cubin", driver_.release, concat(sm_, ' ', source.line_info), source.code->text});
+}
+
+std::string Gpu::assemble(const Kernel& kernel) const {
+  return machine_code_of(*kernel.code, key_of(kernel), sm_, kernel.line_info);
+}
+
+LoadedKernel& Gpu::loaded(const Kernel& kernel, const std::string& machine_code) {
+  if (kernel.loaded.empty()) kernel.loaded.resize(driver_.gpu_count);
+  LoadedKernel*& found = kernel.loaded[ordinal_];
+  if (!found) found = &load(kernel, machine_code);
+  return *found;
+}
+
+LoadedKernel& Gpu::load(const Kernel& source, const std::string& machine_code) {
   const ptx::Kernel& code = *source.code;
   const ir::Site& site = source.site;
-  const std::string key =
-      cache_key({"cubin", driver_.release, concat(sm_, ' ', source.line_info), code.text});
+  const std::string key = key_of(source);
   const std::string module_key = concat(key, source.instance);
   const std::string kernel_key = concat(module_key, ' ', code.entry);
   if (const auto found = kernels_.find(kernel_key); found != kernels_.end()) return found->second;
 
   const RelaxedCapture relaxed(driver_);
   Driver::Handle& module = modules_[module_key];
-  if (!module) module = load_module(code, key, sm_, source.line_info, site);
+  if (!module) {
+    module = load_module(code, machine_code.empty() ? assemble(source) : machine_code,
+                         source.line_info, site);
+  }
   LoadedKernel kernel;
   driver_.check(driver_.cuModuleGetFunction(&kernel.function, module, code.entry.c_str()),
                 "load the kernel", site);
   driver_.check(driver_.cuFuncGetAttribute(&kernel.most_threads, kMostThreads, kernel.function),
                 "load the kernel", site);
   driver_.cuFuncGetAttribute(&kernel.registers, kRegisters, kernel.function);
+  driver_.cuFuncGetAttribute(&kernel.local_bytes, kLocalBytes, kernel.function);
   return kernels_[kernel_key] = kernel;
 }
 
@@ -172,19 +193,19 @@ void Gpu::allow(LoadedKernel& kernel, uint32_t shared_bytes, uint32_t cluster_si
 }
 
 void Gpu::prepare(const Launch& launch) {
-  const Kernel& kernel = *launch.kernel;
-  if (kernel.loaded.empty()) kernel.loaded.resize(driver_.gpu_count);
-  LoadedKernel*& loaded = kernel.loaded[ordinal_];
-  if (!loaded) loaded = &load(kernel);
-  if (launch.threads() > static_cast<uint32_t>(loaded->most_threads)) {
-    launch.refuse(concat("the block has ", launch.threads(), " threads, but at ", loaded->registers,
-                         " registers each only ", loaded->most_threads, " fit"));
+  LoadedKernel& kernel = loaded(*launch.kernel);
+  if (launch.threads() > static_cast<uint32_t>(kernel.most_threads)) {
+    throw ir::OutOfResources(
+        launch.refusal(concat("the block has ", launch.threads(), " threads, but at ",
+                              kernel.registers, " registers each only ", kernel.most_threads,
+                              " fit")),
+        "threads", launch.threads(), kernel.most_threads);
   }
-  allow(*loaded, launch.shared_bytes, launch.cluster_size());
+  allow(kernel, launch.shared_bytes, launch.cluster_size());
   if (!launch.kernel->options.cooperative) return;
   int resident = 0;
   driver_.check(driver_.cuOccupancyMaxActiveBlocksPerMultiprocessor(
-                    &resident, loaded->function, launch.threads(), launch.shared_bytes),
+                    &resident, kernel.function, launch.threads(), launch.shared_bytes),
                 "find how many blocks fit", launch.kernel->site);
   const int64_t blocks = int64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
   if (blocks > int64_t{resident} * multiprocessors_) {

@@ -14,6 +14,7 @@ struct LoadedKernel {
   Driver::Handle function = nullptr;
   int most_threads = 0;
   int registers = 0;
+  int local_bytes = 0;
   // What the driver has been told to allow.
   uint32_t shared_bytes = 0;
   bool large_clusters = false;
@@ -51,10 +52,17 @@ class Gpu {
   int multiprocessors() const { return multiprocessors_; }
   int64_t shared_capacity() const { return shared_capacity_; }
   int64_t l2_bytes() const;
+  /// By the driver's number for it.
+  int attribute(int which) const;
   /// How many clusters fit at once, with one block on each multiprocessor.
   int max_active_clusters(int cluster_size);
 
+  /// The slow part of loading a kernel, which any thread may do at any time. Empty if it fails.
+  std::string assemble(const Kernel& kernel) const;
+
   // These need a Scope.
+  /// `machine_code` is what `assemble` gave, if that has been called.
+  LoadedKernel& loaded(const Kernel& kernel, const std::string& machine_code = {});
   /// Loads the kernel if need be. Throws if this GPU cannot make the launch.
   void prepare(const Launch& launch);
   /// Waits for a kernel that has messages, unless its stream is being captured.
@@ -71,8 +79,8 @@ class Gpu {
   };
 
   explicit Gpu(Device ordinal);
-  int attribute(int which) const;
-  LoadedKernel& load(const Kernel& source);
+  std::string key_of(const Kernel& source) const;
+  LoadedKernel& load(const Kernel& source, const std::string& machine_code = {});
   void allow(LoadedKernel& kernel, uint32_t shared_bytes, uint32_t cluster_size) const;
   Driver::Result enqueue(Launch& launch) const;
   void check_enqueued(Driver::Result result, const Launch& launch) const;

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "ir/resources.hpp"
+
 namespace tegula::runtime {
 namespace {
 
@@ -62,9 +64,9 @@ ir::Site site_of_line(const ptx::Kernel& code, size_t line) {
   return code.sites[code.line_sites[line - 1]];
 }
 
-void Launch::refuse(const std::string& reason) const {
-  throw ir::Error(ir::ErrorKind::Argument, concat("cannot launch `", kernel->name, "`: ", reason),
-                  kernel->site);
+ir::Error Launch::refusal(const std::string& reason) const {
+  return {ir::ErrorKind::Argument, concat("cannot launch `", kernel->name, "`: ", reason),
+          kernel->site};
 }
 
 void Launch::attach_records(uint32_t source, uint64_t address) {
@@ -85,7 +87,9 @@ void check_shared_memory(const Kernel& kernel, int64_t bytes, int64_t capacity,
     message += concat('\n', allocation.bytes, " bytes at offset ", allocation.offset, ": ",
                       allocation.name, " (", ir::name(allocation.element), ')');
   }
-  throw ir::Error(kind, std::move(message), kernel.site);
+  ir::Error error(kind, std::move(message), kernel.site);
+  if (bytes <= capacity) throw ir::Error(std::move(error));
+  throw ir::OutOfResources(std::move(error), "shared memory", bytes, capacity);
 }
 
 std::optional<Launch> plan_launch(const Kernel& kernel, std::span<const uint64_t> operands,

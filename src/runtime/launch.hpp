@@ -46,8 +46,9 @@ struct Launch {
 
   uint32_t threads() const { return block[0] * block[1] * block[2]; }
   uint32_t cluster_size() const { return cluster[0] * cluster[1] * cluster[2]; }
-  /// Throws an Error of kind Argument at the launch's line.
-  [[noreturn]] void refuse(const std::string& reason) const;
+  /// An Error of kind Argument at the launch's line.
+  ir::Error refusal(const std::string& reason) const;
+  [[noreturn]] void refuse(const std::string& reason) const { throw refusal(reason); }
   /// Fills in the two parameters that a kernel with messages has at its end.
   void attach_records(uint32_t source, uint64_t address);
 };

@@ -45,7 +45,7 @@ void check_memory(const std::string& name, const ArgumentType& type, const Argum
     refuse(concat('`', name, "` holds ", ir::name(argument.element),
                   ", but the function was compiled for ", ir::name(type.element)));
   }
-  if (static_cast<size_t>(argument.rank) != type.shape.size()) {
+  if (type.kind != Kind::Start && static_cast<size_t>(argument.rank) != type.shape.size()) {
     refuse(concat('`', name, "` has rank ", argument.rank, ", but must have rank ",
                   type.shape.size(), comparison(name, type, argument)));
   }
@@ -114,9 +114,14 @@ ir::Value* Signature::add_rule(ir::Builder& builder, Entry& entry, Rule rule) {
 
 Signature::Declared Signature::declare(ir::Builder& builder, const std::string& name,
                                        const ArgumentType& type) {
-  Entry entry{name, type, static_cast<int>(parameters_.size())};
+  return declare(builder, type, {name, type.alignment});
+}
+
+Signature::Declared Signature::declare(ir::Builder& builder, const ArgumentType& type,
+                                       ir::ParameterFacts facts) {
+  Entry entry{facts.name, type, static_cast<int>(parameters_.size())};
   const ir::Type held = type.has_memory() ? ir::Type::pointer(ir::Space::Global) : type.element;
-  Declared declared{add_parameter(builder, held, {name, type.alignment})};
+  Declared declared{add_parameter(builder, held, std::move(facts))};
   const int rank = static_cast<int>(type.shape.size());
   for (int i = 0; i < rank; ++i) {
     declared.shape.push_back(add_rule(builder, entry, {type.shape[i], i, false}));

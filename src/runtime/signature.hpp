@@ -19,7 +19,8 @@ struct Size {
 };
 
 struct ArgumentType {
-  enum class Kind : uint8_t { Number, Stream, Pointer, Tensor };
+  /// A Start is the address of a tensor of any layout.
+  enum class Kind : uint8_t { Number, Stream, Pointer, Tensor, Start };
   Kind kind = Kind::Number;
   ir::Scalar element = ir::Scalar::U8;
   int64_t alignment = 1;  ///< in bytes
@@ -45,6 +46,8 @@ class Signature {
   };
   /// Adds an argument. The builder's host function must get its parameters in no other way.
   Declared declare(ir::Builder& builder, const std::string& name, const ArgumentType& type);
+  /// The same, with facts that the caller makes sure of on every call.
+  Declared declare(ir::Builder& builder, const ArgumentType& type, ir::ParameterFacts facts);
 
   const std::string& name(size_t argument) const { return entries_[argument].name; }
   const ArgumentType& type(size_t argument) const { return entries_[argument].type; }

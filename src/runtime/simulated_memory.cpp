@@ -10,18 +10,6 @@ namespace {
 
 constexpr uint64_t kKeptAlignment = 4096;
 
-Memory span_of(const Argument& tensor) {
-  if (tensor.empty()) return {tensor.bits, 0};
-  const int64_t element = ir::info(tensor.element).bytes;
-  Memory memory{tensor.bits, static_cast<uint64_t>(element)};
-  for (int i = 0; i < tensor.rank; ++i) {
-    const uint64_t reach = static_cast<uint64_t>(tensor.extents[i] - 1) * tensor.steps[i] * element;
-    if (tensor.steps[i] < 0) memory.base += reach;
-    memory.bytes += tensor.steps[i] < 0 ? -reach : reach;
-  }
-  return memory;
-}
-
 /// A bare pointer's allocation is unknown: all that can be ruled out is what would end the process.
 Memory mapping_around(uint64_t address, bool& read_only) {
   const std::unique_ptr<FILE, int (*)(FILE*)> maps(std::fopen("/proc/self/maps", "re"),

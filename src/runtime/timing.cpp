@@ -25,21 +25,35 @@ Driver::Owned capture(const Driver& driver, uint64_t stream, const std::function
   return {replayable, driver.cuGraphExecDestroy};
 }
 
-double measure(const Driver& driver, uint64_t stream, const std::function<void()>& work) {
+/// The milliseconds of each turn's `work`.
+std::vector<double> measure(const Driver& driver, uint64_t stream, int turns,
+                            const std::function<void()>& before,
+                            const std::function<void()>& work) {
   auto check = [&](Driver::Result result) { driver.check(result, "time the stream"); };
-  auto new_event = [&] {
+  std::vector<Driver::Owned> events;
+  for (int i = 0; i < 2 * turns; ++i) {
     Driver::Handle event = nullptr;
     check(driver.cuEventCreate(&event, 0));
-    return Driver::Owned(event, driver.cuEventDestroy_v2);
-  };
-  const Driver::Owned start = new_event(), end = new_event();
-  check(driver.cuEventRecord(start.get(), stream));
-  work();
-  check(driver.cuEventRecord(end.get(), stream));
-  check(driver.cuEventSynchronize(end.get()));
-  float milliseconds = 0;
-  check(driver.cuEventElapsedTime(&milliseconds, start.get(), end.get()));
-  return milliseconds * 1e3;
+    events.emplace_back(event, driver.cuEventDestroy_v2);
+  }
+  for (size_t i = 0; i < events.size(); i += 2) {
+    before();
+    check(driver.cuEventRecord(events[i].get(), stream));
+    work();
+    check(driver.cuEventRecord(events[i + 1].get(), stream));
+  }
+  std::vector<double> times;
+  for (size_t i = 0; i < events.size(); i += 2) {
+    check(driver.cuEventSynchronize(events[i + 1].get()));
+    float milliseconds = 0;
+    check(driver.cuEventElapsedTime(&milliseconds, events[i].get(), events[i + 1].get()));
+    times.push_back(milliseconds);
+  }
+  return times;
+}
+
+double measure(const Driver& driver, uint64_t stream, const std::function<void()>& work) {
+  return measure(driver, stream, 1, [] {}, work)[0] * 1e3;
 }
 
 }  // namespace
@@ -53,6 +67,41 @@ double time_on_gpu(Device device, uint64_t stream, const std::function<void()>& 
   auto replay = [&] { driver.check(driver.cuGraphLaunch(graph.get(), stream), "replay a graph"); };
   replay();
   return measure(driver, stream, replay);
+}
+
+std::vector<double> time_turns(Device device, uint64_t stream, int turns,
+                               const std::function<void()>& before,
+                               const std::function<void()>& work) {
+  const Gpu::Scope scope(Gpu::at(device));
+  return measure(Driver::get(), stream, turns, before, work);
+}
+
+bool is_capturing(Device device, uint64_t stream) {
+  const Gpu::Scope scope(Gpu::at(device));
+  int status = 0;
+  Driver::get().check(Driver::get().cuStreamIsCapturing(stream, &status), "query the stream");
+  return status != 0;
+}
+
+GpuBuffer::GpuBuffer(Device device, uint64_t stream, uint64_t bytes)
+    : gpu_(Gpu::at(device)), driver_(Driver::get()), stream_(stream), bytes_(bytes) {
+  const Gpu::Scope scope(gpu_);
+  driver_.check(driver_.cuMemAlloc_v2(&address_, bytes), ir::concat("allocate ", bytes, " bytes"));
+}
+
+GpuBuffer::~GpuBuffer() {
+  driver_.cuStreamSynchronize(stream_);
+  driver_.cuMemFree_v2(address_);
+}
+
+void GpuBuffer::clear() const {
+  const Gpu::Scope scope(gpu_);
+  driver_.check(driver_.cuMemsetD8Async(address_, 0, bytes_, stream_), "clear a buffer");
+}
+
+void GpuBuffer::copy(uint64_t to, uint64_t from) const {
+  const Gpu::Scope scope(gpu_);
+  driver_.check(driver_.cuMemcpyDtoDAsync_v2(to, from, bytes_, stream_), "copy a tensor");
 }
 
 }  // namespace tegula::runtime
