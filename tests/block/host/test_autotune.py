@@ -132,3 +132,15 @@ def test_heuristics_see_the_configuration_and_each_other(device):
     assert len(kernel.warmup(out, 10, grid=(1,))) == 2
     with pytest.raises(tegula.ArgumentError, match="given `BLOCK`, which its configurations set"):
         kernel[(1,)](out, 10, BLOCK=4)
+
+
+def test_an_error_has_only_the_users_frames():
+    @triton.autotune(blocks(4, 8), key=[])
+    @triton.heuristics({})
+    @triton.jit
+    def kernel(out, BLOCK: tl.constexpr):
+        tl.store(out, tl.arange(0, 4) + tl.arange(0, 8))
+
+    with pytest.raises(tegula.CompileError) as caught:
+        kernel[(1,)](np.int32([0]))
+    assert {str(entry.path) for entry in caught.traceback} == {__file__}

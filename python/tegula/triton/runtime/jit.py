@@ -35,11 +35,22 @@ class KernelInterface:
         raise NotImplementedError
 
     def __getitem__(self, grid: Any) -> Callable[..., Any]:
-        return functools.partial(self.run, grid=grid, warmup=False)
+        def launch(*args: Any, **kwargs: Any) -> Any:
+            try:
+                return self.run(*args, grid=grid, warmup=False, **kwargs)
+            except _errors.Error as error:
+                error.__traceback__ = _tracer.users_frames(error.__traceback__)
+                raise
+
+        return launch
 
     def warmup(self, *args: Any, grid: Any = None, **kwargs: Any) -> Any:
         """Compiles without launching. A framework's dtype stands for a tensor."""
-        return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **kwargs)
+        try:
+            return self.run(*map(MockTensor.wrap_dtype, args), grid=grid, warmup=True, **kwargs)
+        except _errors.Error as error:
+            error.__traceback__ = _tracer.users_frames(error.__traceback__)
+            raise
 
 
 class KernelParam(NamedTuple):
