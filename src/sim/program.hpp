@@ -57,10 +57,13 @@ constexpr uint64_t window_of(Space space) {
 /// A function's address is this plus its number in the module.
 constexpr uint64_t kFunctionWindow = uint64_t{0x74} << 56;
 
+/// The threads that an operation is meant for.
+enum class Scope : uint8_t { block, cluster, grid };
+
 /// What an operation's memory-ordering and scope modifiers say.
 struct Ordering {
   bool strong = false, acquires = false, releases = false;
-  bool far = false;  ///< Its scope reaches beyond the cluster.
+  Scope scope = Scope::block;
   bool is_volatile = false;
 };
 
@@ -84,6 +87,23 @@ struct Instruction {
     acts,     ///< Its first `checked_inputs` must be defined.
     wgmma,
   } role = Role::computes;
+  /// What it does that other threads could notice. An access goes to its first address.
+  enum class Touch : uint8_t {
+    nothing,
+    loads,
+    stores,
+    stores_by_map,
+    swaps,  ///< A compare-and-swap.
+    meets,  ///< A barrier.
+    calls,
+    branches,
+  } touch = Touch::nothing;
+  bool may_be_global : 1 = false;
+  bool strong : 1 = false;       ///< Volatile, relaxed or stronger.
+  bool noncoherent : 1 = false;  ///< A load through the cache that stores do not update.
+  bool polls : 1 = false;        ///< A strong load that is all that a loop does.
+  bool seeds_swap : 1 = false;   ///< A load whose value may be a compare-and-swap's first guess.
+  bool follows_barrier : 1 = false;  ///< It comes after one in the kernel's text.
   uint8_t decided_bits = 0, checked_inputs = 0;
   uint8_t addresses = 0;  ///< How many come first among the inputs.
   bool gives_predicate = false;

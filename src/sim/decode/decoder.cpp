@@ -166,18 +166,19 @@ Space Decoder::take_space() {
 uint32_t Decoder::take_vector() { return 1u << (take_one_of({"v2", "v4", "v8"}) + 1); }
 
 Ordering Decoder::take_ordering(Ordering implied) {
+  constexpr Scope kGrid = Scope::grid;
   constexpr Ordering kOrderings[] = {{},
-                                     {true, false, false, true, true},
-                                     {true, false, false, true},
-                                     {true, true, false, true},
-                                     {true, false, true, true},
-                                     {true, true, true, true},
-                                     {true, true, true, true}};
+                                     {true, false, false, kGrid, true},
+                                     {true, false, false, kGrid},
+                                     {true, true, false, kGrid},
+                                     {true, false, true, kGrid},
+                                     {true, true, true, kGrid},
+                                     {true, true, true, kGrid}};
   ignore({"mmio"});
   int kind = take_one_of({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc"});
   Ordering result = kind < 0 ? implied : kOrderings[kind];
   if (int scope = take_one_of({"cta", "cluster", "gpu", "sys"}); scope >= 0)
-    result.far = scope >= 2;
+    result.scope = std::min(static_cast<Scope>(scope), kGrid);
   return result;
 }
 
@@ -250,6 +251,10 @@ Draft& Decoder::emit_access(Handler handler, const Slots& outputs,
   Draft& draft = emit(handler, outputs, all);
   draft.instruction.role = Instruction::Role::acts;
   draft.instruction.addresses = addresses.size();
+  Space space = addresses.begin()->space;
+  if (space != Space::local && space != Space::param)
+    draft.instruction.touch = Instruction::Touch::stores;
+  draft.instruction.may_be_global = window_of(space) == 0;
   for (size_t i = 0; i < addresses.size(); ++i)
     draft.tags.push_back(outputs.size() + i * kAddressSlots + kAddressTag);
   return draft;

@@ -93,7 +93,7 @@ class Decoder {
 
   /// The result is valid until the next emission.
   Draft& emit(Handler handler, const Slots& outputs, const Slots& inputs);
-  /// The addresses come first among the inputs.
+  /// The addresses come first among the inputs. It counts as a store unless told otherwise.
   Draft& emit_access(Handler handler, const Slots& outputs,
                      std::initializer_list<Address> addresses, const Slots& inputs = {});
   Draft& last() { return code_.back(); }

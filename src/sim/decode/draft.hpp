@@ -44,6 +44,16 @@ struct Draft {
     instruction.checked_inputs = instruction.addresses * kAddressSlots;
     return *this;
   }
+  Draft& touching(Instruction::Touch touch) {
+    // Local memory is no other thread's business.
+    if (instruction.addresses == 0 || instruction.touch != Instruction::Touch::nothing)
+      instruction.touch = touch;
+    return *this;
+  }
+  Draft& ordered(Ordering ordering) {
+    instruction.strong = ordering.strong;
+    return *this;
+  }
   template <class Options>
   Draft& with(const Options& options) {
     instruction.set_options(options);
@@ -112,6 +122,9 @@ void assign_tags(KernelDraft& kernel, std::vector<Draft>& code);
 /// lives do not overlap, so that a warp's registers stay in the host's cache. Returns the end.
 Slot place_registers(const KernelDraft& kernel, const std::vector<Draft>& code, Slot first,
                      std::vector<Slot>& places);
+
+/// Sets what each instruction of a linked kernel has to know of its surroundings.
+void mark_idioms(Kernel& kernel);
 
 /// Throws Error.
 Program decode(const syntax::Module& module);

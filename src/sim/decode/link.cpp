@@ -105,7 +105,10 @@ void append_code(KernelDraft& draft, std::vector<Draft>& code, const std::vector
     }
     for (Slot& slot : instruction.slots) place(slot);
     if (instruction.guard != kNoSlot) place(instruction.guard);
-    if (step.is_branch) instruction.target = targets[instruction.target];
+    if (step.is_branch) {
+      instruction.target = targets[instruction.target];
+      instruction.touch = Instruction::Touch::branches;
+    }
     draft.kernel.code.push_back(std::move(instruction));
   }
 }
@@ -147,6 +150,7 @@ Kernel link(const syntax::Module& module, const Program& program, uint32_t numbe
     function.end_slot = kernel.slots = place_registers(draft, bodies[i], kernel.slots, places);
     append_code(draft, bodies[i], places, module.functions[key].labels);
   }
+  mark_idioms(kernel);
   if (kernel.slots > kMostSlots)
     refuse_line(entry.line, {"`", entry.name, "` holds ", kernel.slots,
                              " words of registers and constants; the limit is ", kMostSlots});

@@ -78,6 +78,7 @@ struct Group {
 
 void commit(Warp& warp, const Instruction& instruction, Mask lanes) {
   if (!instruction.options<Group>().bulk) return warp.copies.commit(lanes);
+  warp.map_reads.commit(lanes);
   warp.bulk_reads.commit(lanes);
   warp.bulk_writes.commit(lanes);
 }
@@ -85,6 +86,7 @@ void commit(Warp& warp, const Instruction& instruction, Mask lanes) {
 void wait(Warp& warp, const Instruction& instruction, Mask lanes) {
   auto [bulk, left_pending, only_reads] = instruction.options<Group>();
   (bulk ? warp.bulk_reads : warp.copies).wait(warp, lanes, left_pending);
+  if (bulk) warp.map_reads.wait(warp, lanes, left_pending);
   if (bulk && !only_reads) warp.bulk_writes.wait(warp, lanes, left_pending);
 }
 
@@ -244,7 +246,7 @@ void copy_to_shared(Warp& warp, const Instruction& instruction, uint32_t lane, c
     if (place.block != &warp.block) place.block->visits.last_copy = place.block->visits.count;
     auto [agent, time] = place.block->issue_for_mbarrier(signal.offset);
     Transfer writer(warp,
-                    {agent, time, options.apply ? Strength::near : Strength::weak, true, true});
+                    {agent, time, options.apply ? Strength::cluster : Strength::weak, true, true});
     uint32_t sent = 0;
     for_each_run(box, place, [&](const Place& run, uint32_t at, uint32_t length) {
       writer.deliver(lane, run, length, cargo.data + at,
@@ -256,6 +258,7 @@ void copy_to_shared(Warp& warp, const Instruction& instruction, uint32_t lane, c
     warp.order.release(lane_bit(lane), mbarrier.open.clock);
     mbarrier.open.clock.learn(reading_agent, {reading_time});
     mbarrier.open.clock.learn(agent, {time});
+    mbarrier.open.clock.learn(warp.map_reads.agent(), {warp.map_reads.issued()});
     mbarrier.expect_bytes(warp, lane, -int64_t{sent});
   }
 }
@@ -276,7 +279,7 @@ std::pair<Cargo, uint32_t> fetch_from_shared(Warp& warp, const Instruction& inst
 
 Actor bulk_writer(Warp& warp, bool reduces) {
   return {warp.bulk_writes.agent(), warp.bulk_writes.issue(),
-          reduces ? Strength::far : Strength::weak, true};
+          reduces ? Strength::grid : Strength::weak, true};
 }
 
 void decode_async_store(Decoder& decoder) {

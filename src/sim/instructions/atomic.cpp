@@ -15,6 +15,7 @@ using Apply = decltype(Combiner::apply);
 
 Bits add_integers(Bits old, Bits value, Bits) { return old + value; }
 Bits increment(Bits old, Bits limit, Bits) { return old >= limit ? 0 : old + 1; }
+Bits decrement(Bits old, Bits limit, Bits) { return old == 0 || old > limit ? limit : old - 1; }
 
 template <class T, bool kLarger>
 Bits extremum(Bits old, Bits value, Bits) {
@@ -72,9 +73,7 @@ constexpr Operation kOperations[] = {
      {b16, b32, b64, b128},
      [](Bits old, Bits expected, Bits value) { return old == expected ? value : old; }},
     {"inc", {u32}, increment},
-    {"dec",
-     {u32},
-     [](Bits old, Bits limit, Bits) { return old == 0 || old > limit ? limit : old - 1; }},
+    {"dec", {u32}, decrement},
     {"min", {u32, u64}, extremum<Bits, false>},
     {"max", {u32, u64}, extremum<Bits, true>},
     {"min", {s32}, extremum<int32_t, false>},
@@ -112,6 +111,37 @@ Apply in_memory(Apply apply, bool shared) {
   return apply == add_floats<f32> ? add_flushing : apply;
 }
 
+/// CUDA's "last block" idiom fences, draws a ticket, and reads the others' results with no further
+/// fence. Returns the lanes that do just that: count by one, in global memory, after a fence.
+Mask draws_ticket(Warp& warp, const Instruction& instruction, Mask lanes, const Place& place) {
+  auto options = instruction.options<Options>();
+  if (place.space != Space::global || options.ordering.scope != Scope::grid ||
+      options.ordering.releases || !warp.order.has_fenced_far())
+    return 0;
+  if (options.apply == increment || options.apply == decrement) return lanes;
+  if (options.apply != add_integers) return 0;
+  Slot step = instruction.inputs()[kAddressSlots];
+  for (uint32_t lane : each(lanes)) {
+    auto value = options.bytes == 8 ? static_cast<int64_t>(warp.wide(step, lane))
+                                    : static_cast<int32_t>(warp[step][lane]);
+    if (value != 1 && value != -1) lanes &= ~lane_bit(lane);
+  }
+  return lanes;
+}
+
+void observe(Warp& warp, const Instruction& instruction, Mask lanes, const Located& located) {
+  Ordering ordering = instruction.options<Options>().ordering;
+  const Place& place = located.place(first_lane(lanes));
+  // Cooperative groups keep their barriers in reserved memory. One lane acquires there, and tells
+  // the others with a shuffle.
+  Mask learners = place.region == &warp.grid.reserved_shared ? warp.live() : lanes;
+  warp.order.observe(lanes, located.hosts.data(), ordering, learners);
+  if (ordering.acquires) return;
+  ordering.acquires = true;
+  if (Mask drawing = draws_ticket(warp, instruction, lanes, place))
+    warp.order.observe(drawing, located.hosts.data(), ordering, drawing);
+}
+
 /// Lanes take effect in order.
 void update(Warp& warp, const Instruction& instruction, Mask lanes) {
   auto options = instruction.options<Options>();
@@ -120,11 +150,7 @@ void update(Warp& warp, const Instruction& instruction, Mask lanes) {
       locate(warp, lanes, instruction.inputs(), {options.space, Use::update, bytes, bytes});
   measure(warp, Traffic::atomic, options.space, lanes, located.hosts, bytes);
   Strength strength = strength_at(warp, located.place(first_lane(lanes)), options.ordering);
-  // CUDA's "last block" idiom draws a ticket, then reads the others' results with no further fence.
-  Ordering seeing = options.ordering;
-  seeing.acquires |= (options.apply == add_integers || options.apply == increment) &&
-                     warp[instruction.inputs()[kAddressSlots]][first_lane(lanes)] != 0;
-  if (instruction.outputs) warp.order.observe(lanes, located.hosts.data(), seeing);
+  if (instruction.outputs) observe(warp, instruction, lanes, located);
 
   std::span<const Slot> values = instruction.read().subspan(kAddressSlots);
   bool compares = values.size() > options.count * words, changed = false;
@@ -170,7 +196,7 @@ void update(Warp& warp, const Instruction& instruction, Mask lanes) {
 
 void decode_atomic(Decoder& decoder) {
   if (decoder.opcode() == "red" && decoder.take("async")) return decode_async_store(decoder);
-  Ordering ordering = decoder.take_ordering({.strong = true, .far = true});
+  Ordering ordering = decoder.take_ordering({.strong = true, .scope = Scope::grid});
   decoder.take_cache_hints();
   bool compares = decoder.has("cas");
   auto [combiner, type] = take_combiner(decoder);
@@ -186,6 +212,8 @@ void decode_atomic(Decoder& decoder) {
   if (type == b128) count = 2, combiner.bytes = 8;
   decoder.emit_access(update, results, {address}, values)
       .carrying_data()
+      .ordered(ordering)
+      .touching(compares ? Instruction::Touch::swaps : Instruction::Touch::stores)
       .with(Options{combiner.apply, static_cast<uint8_t>(combiner.bytes),
                     static_cast<uint8_t>(count), address.space, ordering});
   if (window_of(address.space) == 0) decoder.kernel().blocks_communicate = true;

@@ -1,6 +1,7 @@
 // Block and cluster barriers, and fences.
 #include "sim/instructions/families.hpp"
-#include "sim/machine/cluster.hpp"
+#include "sim/machine/map_fences.hpp"
+#include "sim/tensor_map.hpp"
 
 namespace tegula::sim {
 namespace {
@@ -35,6 +36,7 @@ void decode_reduction(Decoder& decoder, bool aligned) {
   Slot threads = counted ? decoder.input(second, u32) : decoder.constant(0);
   decoder
       .emit(arrive, {}, {number, threads, decoder.input(counted ? decoder.next() : second, pred)})
+      .touching(Instruction::Touch::meets)
       .with(Block::Arrival{true, aligned});
   decoder.emit(read_reduction, {result}, {}).with(operation);
 }
@@ -46,6 +48,7 @@ void wait_in_cluster(Warp& warp, const Instruction&, Mask lanes) { warp.cluster.
 
 void pass_cluster_barrier(Warp& warp, const Instruction&, Mask lanes) {
   warp.order.acquire(lanes, warp.cluster.barrier_clock());
+  warp.order.acquire(lanes, warp.block.fenced_arrivals);
 }
 
 void decode_barrier(Decoder& decoder) {
@@ -65,6 +68,7 @@ void decode_barrier(Decoder& decoder) {
   Slot number = decoder.input(u32);
   Slot threads = decoder.more() || !waits ? decoder.input(u32) : decoder.constant(0);
   decoder.emit(arrive, {}, {number, threads, decoder.constant(0)})
+      .touching(Instruction::Touch::meets)
       .with(Block::Arrival{waits, aligned});
 }
 
@@ -76,8 +80,22 @@ void fence_async_proxy(Warp& warp, const Instruction&, Mask lanes) {
   warp.order.proxy_fence(lanes);
 }
 
+void fence_written_maps(Warp& warp, const Instruction&, Mask lanes) { release_maps(warp, lanes); }
+
+void fence_map_for_use(Warp& warp, const Instruction& instruction, Mask lanes) {
+  const Slot* address = instruction.inputs();
+  while (lanes) {
+    uint32_t leader = first_lane(lanes);
+    Mask same = lanes & same_as(warp[address[kAddressLow]], leader);
+    acquire_map(warp, same,
+                locate(warp, leader, pointer(warp, address, leader),
+                       {Space::generic, Use::read, sizeof(TensorMap)}));
+    lanes &= ~same;
+  }
+}
+
 void decode_fence(Decoder& decoder) {
-  Ordering ordering = decoder.take_ordering({true, true, true, true});
+  Ordering ordering = decoder.take_ordering({true, true, true, Scope::grid});
   decoder.ignore({"gl", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"});
   if (decoder.take("mbarrier_init")) return;  // The cluster barrier that must follow does its work.
   if (!decoder.take("proxy")) {
@@ -86,7 +104,13 @@ void decode_fence(Decoder& decoder) {
   }
   if (decoder.take("alias")) return;
   if (decoder.take("tensormap::generic")) {
-    if (decoder.more()) decoder.address(Space::generic), decoder.literal();
+    if (decoder.more()) {
+      Address map = decoder.address(Space::generic);
+      decoder.require(decoder.literal() == sizeof(TensorMap));
+      decoder.emit_access(fence_map_for_use, {}, {map}).touching(Instruction::Touch::nothing);
+    } else {
+      decoder.emit(fence_written_maps, {}, {});
+    }
     return;
   }
   decoder.need_one_of({"async", "async::generic"});

@@ -156,6 +156,7 @@ void decode_call(Decoder& decoder) {
     decoder.refuse({"needs `", callee.text.substr(0, 200), "`, which the module does not define"});
   }
   decoder.emit(call, {}, {decoder.input(callee, b64), decoder.allocated()})
+      .touching(Instruction::Touch::calls)
       .with(static_cast<uint32_t>(decoder.kernel().calls.size()));
   decoder.kernel().calls.push_back(std::move(site));
 }

@@ -38,7 +38,7 @@ void load(Warp& warp, const Instruction& instruction, Mask lanes) {
     warp.doubts.set(instruction.slots[i], doubt, lanes, &instruction);
   }
   if (!ordering.strong) return;
-  warp.order.observe(lanes, located.hosts.data(), ordering);
+  warp.order.observe(lanes, located.hosts.data(), ordering, lanes);
   warp.note_poll(Wait::memory);
   warp.block.visits.see_all();
 }
@@ -88,6 +88,7 @@ void emit_parameter(Decoder& decoder, const Slots& results, Type type, uint32_t 
 }
 
 void decode_load(Decoder& decoder) {
+  bool noncoherent = decoder.has("nc");
   Ordering ordering = decoder.take_ordering();
   decoder.take_cache_hints();
   Space space = decoder.take_space();
@@ -103,7 +104,11 @@ void decode_load(Decoder& decoder) {
   Handler handler = bits_of(type) == 8    ? (is_signed(type) ? load<int8_t> : load<uint8_t>)
                     : bits_of(type) == 16 ? (is_signed(type) ? load<int16_t> : load<uint16_t>)
                                           : load<uint32_t>;
-  decoder.emit_access(handler, results, {address}).with(Options{address.space, ordering});
+  decoder.emit_access(handler, results, {address})
+      .touching(Instruction::Touch::loads)
+      .ordered(ordering)
+      .with(Options{address.space, ordering})
+      .instruction.noncoherent = noncoherent;
   if (ordering.strong && window_of(address.space) == 0) decoder.kernel().blocks_communicate = true;
 }
 
@@ -121,6 +126,7 @@ void decode_store(Decoder& decoder) {
       .emit_access(handler, {}, {address},
                    decoder.inputs(decoder.next(), type, count, Fit::or_wider))
       .carrying_data()
+      .ordered(ordering)
       .with(Options{address.space, ordering});
 }
 
@@ -143,7 +149,9 @@ constexpr Family kFamilies[] = {{"ld", decode_load},
 
 void emit_load(Decoder& decoder, Type type, const Slots& words, const Address& address) {
   Handler handler = type == b8 ? load<uint8_t> : type == b16 ? load<uint16_t> : load<uint32_t>;
-  decoder.emit_access(handler, words, {address}).with(weak(address));
+  decoder.emit_access(handler, words, {address})
+      .touching(Instruction::Touch::loads)
+      .with(weak(address));
 }
 
 void emit_store(Decoder& decoder, Type type, const Slots& words, const Address& address) {

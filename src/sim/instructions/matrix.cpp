@@ -95,6 +95,7 @@ void decode_move(Decoder& decoder) {
       .emit_access(stores ? store_matrices : load_matrices, results, {address},
                    stores ? decoder.inputs(decoder.next(), b32, count) : Slots{})
       .carrying_data()
+      .touching(stores ? Instruction::Touch::stores : Instruction::Touch::loads)
       .with(Move{address.space, decoder.take("trans")});
 }
 

@@ -36,7 +36,8 @@ void initialize(Warp& warp, const Instruction& instruction, Mask lanes) {
                 {count, " is not from 1 to ", Mbarrier::kLargestCount});
     Stamp stamp = warp.grid.numbering.stamp(warp.cluster.first_agent + warp.order.agent(),
                                             warp.order.now(), warp.pc(), Strength::weak);
-    place.block->mbarriers.insert_or_assign(place.offset, Mbarrier(count, stamp + lane));
+    place.block->mbarriers.insert_or_assign(place.offset,
+                                            Mbarrier(count, place.block->rank, stamp + lane));
   }
   warp.cluster.note_progress();
 }
@@ -62,7 +63,8 @@ void arrive(Warp& warp, const Instruction& instruction, Mask lanes) {
     Mbarrier& mbarrier = named(warp, instruction, lane);
     if (std::exchange(previous, &mbarrier) != &mbarrier)
       warp.order.release(lanes & same_as(warp[instruction.inputs()[kAddressLow]], lane),
-                         mbarrier.open.clock, options.ordering);
+                         mbarrier.open.clock, options.ordering,
+                         mbarrier.rank == warp.block.rank ? Scope::block : Scope::cluster);
     uint32_t count = argument(warp, instruction, lane);
     if (options.expects) mbarrier.expect_bytes(warp, lane, std::exchange(count, 1));
     warp.set_wide(instruction.slots[0], lane, mbarrier.arrive(warp, lane, count, options.drops));
@@ -79,7 +81,8 @@ void test(Warp& warp, const Instruction& instruction, Mask lanes) {
     Mbarrier& mbarrier = named(warp, instruction, leader);
     bool complete = mbarrier.test(argument(warp, instruction, leader) & 1);
     if (complete) {
-      warp.order.acquire(same, mbarrier.completed.clock, instruction.options<Options>().ordering);
+      warp.order.acquire(same, mbarrier.completed.clock, instruction.options<Options>().ordering,
+                         Scope::block);
       Visits& visits = warp.block.visits;
       visits.see_up_to(mbarrier.completed.visit);
       visits.waited_for = std::max(visits.waited_for, mbarrier.completed.visit);

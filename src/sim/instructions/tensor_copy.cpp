@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "sim/instructions/bulk.hpp"
+#include "sim/machine/map_fences.hpp"
 #include "sim/tensor_map.hpp"
 
 namespace tegula::sim {
@@ -67,10 +68,11 @@ class TensorCopy {
         locate(warp_, lane_,
                pointer(warp_, instruction_.inputs() + (stores_ ? kBulkTo : kBulkFrom), lane_),
                {Space::generic, Use::read, sizeof map_, 64});
-    std::memcpy(&map_, place.host, sizeof map_);
     if (place.space == Space::local || place.space == Space::shared)
       fail(FaultKind::bad_operand,
            {"a tensor map must be a kernel parameter, or in constant or global memory"});
+    use_map(warp_, lane_, place);
+    std::memcpy(&map_, place.host, sizeof map_);
     if (!is_well_formed(map_)) fail(FaultKind::bad_operand, {"the operand is not a tensor map"});
     if (place.space == Space::param) tag_ = warp_.grid.parameter_tag(place.offset);
     row_bytes_ = map_.box[0] * bytes_of(map_.type);
@@ -212,6 +214,7 @@ void decode_tensor_copy(Decoder& decoder, bool reduces) {
   if (stores) box = decoder.address(options.from);
   emit_bulk(decoder, copy_tensor, options, stores ? map : box, stores ? box : map,
             decoder.inputs(tensor.items[1], s32, rank));
+  if (stores) decoder.last().touching(Instruction::Touch::stores_by_map);
 }
 
 }  // namespace tegula::sim

@@ -1,6 +1,7 @@
 // tensormap: a kernel builds or changes a tensor map, and publishes it in global memory.
 #include "sim/instructions/families.hpp"
-#include "sim/machine/memory.hpp"
+#include "sim/machine/map_fences.hpp"
+#include "sim/machine/transfer.hpp"
 #include "sim/tensor_map.hpp"
 
 namespace tegula::sim {
@@ -49,6 +50,23 @@ struct Replacement {
   Space space;
 };
 
+TensorMap read_map(Warp& warp, uint32_t lane, const Place& place) {
+  RaceCheck races(warp, Actor::thread(warp));
+  races.read(lane, place, place.host, kMapBytes);
+  races.finish();
+  TensorMap map;
+  std::memcpy(&map, place.host, kMapBytes);
+  return map;
+}
+
+/// Replacing one field is an access to the whole map.
+void write_map(Warp& warp, uint32_t lane, const Place& place, const TensorMap& map) {
+  Transfer writer(warp, Actor::thread(warp));
+  writer.write(lane, place, place.host, kMapBytes, reinterpret_cast<const std::byte*>(&map),
+               nullptr);
+  writer.finish();
+}
+
 void replace(Warp& warp, const Instruction& instruction, Mask lanes) {
   auto [field, dimension, space] = instruction.options<Replacement>();
   Slot input = instruction.inputs()[kAddressSlots];
@@ -60,15 +78,14 @@ void replace(Warp& warp, const Instruction& instruction, Mask lanes) {
                 {value, " is not from ", field->least, " to ", field->most});
     Place place = locate(warp, lane, pointer(warp, instruction.inputs(), lane),
                          {space, Use::write, kMapBytes, 64});
-    TensorMap map;
-    std::memcpy(&map, place.host, kMapBytes);
+    TensorMap map = read_map(warp, lane, place);
     // Kernels start a map from zeros, in which the hardware reads every size as 1.
     if (map.mark != TensorMap::kMark) {
       map = {.rank = 1};
       map.extents.fill(1), map.box.fill(1), map.element_strides.fill(1);
     }
     field->set(map, dimension, value);
-    std::memcpy(place.host, &map, kMapBytes);
+    write_map(warp, lane, place, map);
   }
 }
 
@@ -98,7 +115,10 @@ void publish(Warp& warp, const Instruction& instruction, Mask lanes) {
                         {Space::shared, Use::read, kMapBytes, 64});
   Place target =
       locate(warp, lane, pointer(warp, to, lane), {Space::global, Use::write, kMapBytes, 64});
-  std::memcpy(target.host, source.host, kMapBytes);
+  warp.order.synchronize(lanes);
+  write_map(warp, lane, target, read_map(warp, lane, source));
+  warp.order.synchronize(lanes);
+  release_maps(warp, lanes);
 }
 
 void decode_tensor_map(Decoder& decoder) {

@@ -132,14 +132,10 @@ uint32_t group_agent(const Warp& warp) {
 void multiply_add(Warp& warp, const Instruction& instruction, Mask lanes) {
   if (!gather_whole_warp(warp, lanes)) return;
   WgmmaQueue& queue = warp.wgmmas;
-  if (!queue.fenced && warp.judge(FaultKind::async_hazard) != Verdict::ignore)
-    warp.report(
-        warp.describe(FaultKind::async_hazard, kAllLanes, "a wgmma has no wgmma.fence before it"));
-  queue.fenced = true;
-  queue.uses.resize(warp.grid.kernel.slots);
   auto options = instruction.options<Options>();
   std::span<const Slot> sums(instruction.slots.data(), instruction.outputs);
   const Slot *adds = instruction.inputs() + sums.size(), *b = adds + 1, *a = b + 1;
+  check_wgmma_fence(warp, sums, {a, options.a_in_registers ? 4u : 0u});
   uint32_t depth = kLineBytes / bytes_of(options.a);
   warp.order.synchronize(kAllLanes);
   Actor actor{group_agent(warp), queue.issued + 1, Strength::weak, true, true};
@@ -176,12 +172,13 @@ void multiply_add(Warp& warp, const Instruction& instruction, Mask lanes) {
 }
 
 void fence(Warp& warp, const Instruction&, Mask lanes) {
-  if (gather_whole_warp(warp, lanes)) warp.wgmmas.fenced = true;
+  if (gather_whole_warp(warp, lanes)) warp.wgmmas.fence(warp.grid.kernel.slots);
 }
 
 void commit(Warp& warp, const Instruction&, Mask lanes) {
-  if (gather_whole_warp(warp, lanes) && warp.wgmmas.fenced)
-    warp.wgmmas.groups.push_back(warp.wgmmas.issued);
+  if (!gather_whole_warp(warp, lanes) || warp.wgmmas.fences == 0) return;
+  warp.wgmmas.groups.push_back(warp.wgmmas.issued);
+  warp.wgmmas.committed = true;
 }
 
 /// The last wgmma that a wait covers.

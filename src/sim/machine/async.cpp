@@ -1,5 +1,7 @@
 #include "sim/machine/async.hpp"
 
+#include <utility>
+
 #include "sim/machine/cluster.hpp"
 
 namespace tegula::sim {
@@ -57,6 +59,56 @@ void check_wgmma_registers(Warp& warp, const Instruction& instruction, Mask lane
     use = copies ? uses[instruction.inputs()[i]] : WgmmaQueue::Use{};
     use.reads = 0;
     if (i < 32 && (instruction.wide >> i & 1)) uses[slots[i] + 1] = {};
+  }
+}
+
+void WgmmaQueue::fence(Slot slots) {
+  ++fences;
+  committed = false;
+  uses.resize(slots);
+  written.resize(slots);
+  read.resize(slots);
+}
+
+void note_touches(WgmmaQueue& queue, const Instruction& instruction, Slot first_register) {
+  if (instruction.role == Instruction::Role::wgmma) return;
+  const std::vector<Slot>& slots = instruction.slots;
+  WgmmaQueue::Touch now{queue.fences, &instruction};
+  if (instruction.role == Instruction::Role::copy) {
+    // The assembler removes a copy between registers.
+    for (size_t i = 0; i < instruction.outputs; ++i) {
+      Slot source = instruction.inputs()[i];
+      queue.written[slots[i]] = source < first_register ? now : queue.written[source];
+    }
+    return;
+  }
+  for (Slot slot : instruction.read()) queue.read[slot] = now;
+  instruction.for_each_word(0, instruction.outputs, [&](Slot slot) { queue.written[slot] = now; });
+}
+
+void check_wgmma_fence(Warp& warp, std::span<const Slot> sums, std::span<const Slot> factors) {
+  WgmmaQueue& queue = warp.wgmmas;
+  if (queue.fences == 0) {
+    if (warp.judge(FaultKind::async_hazard) != Verdict::ignore)
+      warp.report(warp.describe(FaultKind::async_hazard, kAllLanes,
+                                "a wgmma has no wgmma.fence before it"));
+    return queue.fence(warp.grid.kernel.slots);
+  }
+  auto check = [&](const WgmmaQueue::Touch& touch, const char* verb) {
+    if (touch.fences != queue.fences ||
+        (!queue.committed && touch.instruction->touch != Instruction::Touch::loads) ||
+        warp.judge(FaultKind::async_hazard, touch.instruction) == Verdict::ignore)
+      return;
+    Fault fault = warp.describe(FaultKind::async_hazard, kAllLanes,
+                                join({"a wgmma has no wgmma.fence since its register was ", verb}));
+    fault.notes.push_back({warp.grid.source(*touch.instruction), join({"it was ", verb, " here"})});
+    warp.report(std::move(fault));
+  };
+  // What has been let pass once stays so.
+  for (Slot slot : factors) check(std::exchange(queue.written[slot], {}), "written");
+  for (Slot slot : sums) {
+    check(std::exchange(queue.written[slot], {}), "written");
+    check(std::exchange(queue.read[slot], {}), "read");
   }
 }
 

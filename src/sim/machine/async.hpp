@@ -42,8 +42,17 @@ struct WgmmaQueue {
     const Instruction* instruction = nullptr;
   };
 
-  uint32_t issued = 0, retired = 0;
-  bool fenced = false;
+  /// The last ordinary instructions to use a slot, each with the number of fences before it.
+  struct Touch {
+    uint32_t fences = 0;
+    const Instruction* instruction = nullptr;
+  };
+
+  void fence(Slot slots);
+
+  uint32_t issued = 0, retired = 0, fences = 0;
+  bool committed = false;  ///< Since the last fence.
+  std::vector<Touch> written, read;
   std::vector<uint32_t> groups;  ///< `issued` at each commit.
   std::vector<Use> uses;
 };
@@ -51,6 +60,13 @@ struct WgmmaQueue {
 /// Called before each instruction while the warp has a wgmma in flight. Copying an accumulator is
 /// allowed, as compilers do it and the assembler removes the copy; the copy is then in flight too.
 void check_wgmma_registers(Warp& warp, const Instruction& instruction, Mask lanes);
+
+/// Called before each instruction once the warp has fenced.
+void note_touches(WgmmaQueue& queue, const Instruction& instruction, Slot first_register);
+
+/// A wgmma needs a fence since its registers were last touched. Compilers move arithmetic below the
+/// fence, and the assembler puts it back, so until the next commit only loads count.
+void check_wgmma_fence(Warp& warp, std::span<const Slot> sums, std::span<const Slot> factors);
 
 /// Other blocks' accesses to a block's shared memory must all come before the block exits.
 /// They are numbered as they happen. Seeing the effect of one is taken to cover the earlier ones

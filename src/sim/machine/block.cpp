@@ -17,14 +17,16 @@ void Block::start() {
   position = cluster.grid.block_position(cluster.number, rank);
   std::memset(shared.data(), static_cast<int>(kUnwritten), shared.size());
   for (size_t half : {size_t{0}, shared.size() / 2}) std::memset(&shared[half], 0, kSharedStart);
-  std::fill(shadow.begin(), shadow.end(), ShadowPage{});
-  shadow_arena.reset();
+  for (ShadowPage& page : shadow) page.clear();
+  if (!signals.empty()) signals = {};
+  acquired_maps.clear();
+  fenced_arrivals.clear();
   mbarriers.clear();
   mbarrier_agents_.clear();
   barriers_ = {};
   for (Clock& clock : barrier_clocks_) clock.clear();
   exits.clear();
-  endings_.clear();
+  skips.start(warps.size());
   visits = {};
   live_warps_ = warps.size();
   for (Warp& warp : warps) warp.start();
@@ -98,7 +100,9 @@ void Block::release_if_complete(uint32_t number) {
     warp.barrier_yes = barrier.yes;
     warp.barrier_votes = barrier.votes;
     warp.order.acquire(warp.live(), clock);
-    if (barrier.threads == 0) warp.passed = {warp.barrier_instruction, warp.passed.count + 1};
+    if (barrier.threads != 0) continue;
+    if (warp.barrier_instruction) skips.note_step(warp, warp.live(), *warp.barrier_instruction);
+    warp.passed = {warp.barrier_instruction, warp.passed.count + 1};
   }
   barrier = {};
   clock.clear();
@@ -107,34 +111,7 @@ void Block::release_if_complete(uint32_t number) {
 void Block::prepare_exit(Warp& warp, Mask lanes) {
   // Only the threads' own accesses: what they knew of others is not passed on.
   exits.learn(warp.order.agent(), Known::of(lanes, warp.live(), warp.order.tick()));
-  check_skipped_barrier(warp, lanes & warp.last_access.lanes);
-}
-
-/// Returning early is allowed. Skipping a barrier to rejoin the others after it is not, and shows
-/// as two threads that end with the same access, one having passed a barrier before it and one not.
-void Block::check_skipped_barrier(Warp& warp, Mask lanes) {
-  if (!lanes) return;
-  std::pair ending{warp.last_access, warp.thread(first_lane(lanes))};
-  for (const auto& earlier : endings_) {
-    if (earlier.first.access != ending.first.access) continue;
-    bool skips = ending.first.passed.count < earlier.first.passed.count;
-    const auto& [behind, skipper] = skips ? ending : earlier;
-    const auto& [ahead, waiter] = skips ? earlier : ending;
-    const Instruction* barrier = ahead.passed.barrier;
-    if (behind.passed.count == ahead.passed.count || behind.passed.barrier == barrier || !barrier ||
-        barrier > ahead.access || barrier < behind.passed.barrier ||
-        warp.judge(FaultKind::divergent_barrier, barrier) == Verdict::ignore)
-      return;
-    Fault fault = warp.describe(FaultKind::divergent_barrier, lanes,
-                                "only some threads of the block reach a barrier",
-                                join({"waits here, while thread ", skipper, " does not"}));
-    fault.source = cluster.grid.source(*barrier);
-    fault.thread = waiter;
-    fault.more_threads = 0;
-    fault.notes.push_back({cluster.grid.source(*ahead.access), "both go on to this access"});
-    return warp.report(std::move(fault));
-  }
-  endings_.push_back(ending);
+  skips.note_exit(warp, lanes);
 }
 
 void Block::note_exit(Warp& warp, Mask lanes) {
@@ -144,7 +121,10 @@ void Block::note_exit(Warp& warp, Mask lanes) {
     count_warp(warp, number);
     release_if_complete(number);
   }
-  if (exited()) check_visits(warp, lanes);
+  if (exited()) {
+    skips.check(warp, lanes);
+    check_visits(warp, lanes);
+  }
   cluster.note_exit(warp, lanes);
 }
 
@@ -169,6 +149,7 @@ std::string Block::describe_barrier(uint32_t number) const {
 
 std::pair<std::string, std::string> Block::name_shared(uint32_t offset) const {
   const Region* region = cluster.grid.tagged(cluster.grid.shared_tag_at(offset));
+  if (offset < kSharedStart) return {"", join({"reserved shared byte ", offset})};
   if (!region) return {"", join({"shared byte ", offset - kSharedStart})};
   return {region->name,
           join({region->element_bytes == 1 ? "byte " : "element ",

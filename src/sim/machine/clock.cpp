@@ -3,11 +3,43 @@
 #include <algorithm>
 
 namespace tegula::sim {
+
+struct FarNode {
+  static constexpr uint32_t kBits = 2, kChildren = 1 << kBits;
+
+  std::array<FarTree, kChildren> children;
+  std::vector<Known> agents;  ///< Of a leaf, which stands for one cluster.
+};
+
 namespace {
 
-/// Keeps the cost of a chain of releases through many blocks linear.
-constexpr size_t kMostFarAgents = 1024;
 constexpr uint32_t kLaneBitCount = 5, kMostAgentBits = 30;
+
+/// Returns one of the two, rather than a copy, wherever it can.
+FarTree joined(const FarTree& a, const FarTree& b) {
+  if (!a || !b || a == b) return a ? a : b;
+  FarNode both{{}, a->agents};
+  for (uint32_t i = 0; i < FarNode::kChildren; ++i)
+    both.children[i] = joined(a->children[i], b->children[i]);
+  both.agents.resize(std::max(a->agents.size(), b->agents.size()));
+  for (size_t i = 0; i < b->agents.size(); ++i) both.agents[i].join(b->agents[i]);
+  for (const FarTree* one : {&std::min(a, b), &std::max(a, b)})
+    if (both.children == (*one)->children && both.agents == (*one)->agents) return *one;
+  return std::make_shared<const FarNode>(std::move(both));
+}
+
+uint32_t height_of_trees(const Numbering& numbering) {
+  return (numbering.cluster_bits() + FarNode::kBits - 1) / FarNode::kBits;
+}
+
+Known known_of(const FarTree& tree, const Numbering& numbering, Stamp stamp) {
+  uint64_t agent = numbering.agent_of(stamp), cluster = numbering.cluster_of(agent);
+  const FarNode* node = tree.get();
+  for (uint32_t level = height_of_trees(numbering); node && level-- > 0;)
+    node = node->children[(cluster >> level * FarNode::kBits) % FarNode::kChildren].get();
+  uint32_t near = numbering.near_agent(agent);
+  return node && near < node->agents.size() ? node->agents[near] : Known{};
+}
 
 }  // namespace
 
@@ -19,28 +51,21 @@ void Known::join(const Known& other) {
 }
 
 Far joined(const Far& a, const Far& b) {
-  if (!a || !b || a == b) return a ? a : b;
-  auto result = std::make_shared<FarKnowledge>();
-  result->horizon = std::max(a->horizon, b->horizon);
-  auto& agents = result->agents;
-  agents.reserve(std::max(a->agents.size(), b->agents.size()));
-  for (auto x = a->agents.begin(), y = b->agents.begin();
-       x != a->agents.end() || y != b->agents.end();) {
-    const auto& next =
-        y == b->agents.end() || (x != a->agents.end() && x->first <= y->first) ? *x++ : *y++;
-    if (!agents.empty() && agents.back().first == next.first)
-      agents.back().second.join(next.second);
-    else if (next.first >= result->horizon)
-      agents.push_back(next);
-  }
-  if (agents.size() > kMostFarAgents) {
-    agents.erase(agents.begin(), agents.end() - kMostFarAgents);
-    result->horizon = agents.front().first;
-  }
-  return result;
+  return {joined(a.known, b.known), joined(a.proxied, b.proxied)};
+}
+
+bool Far::covers(const Numbering& numbering, Stamp stamp) const {
+  return known && known_of(known, numbering, stamp).covers(stamp % kLanes, numbering.time(stamp));
+}
+
+bool Far::covers_through_proxy(const Numbering& numbering, Stamp stamp) const {
+  uint32_t time = numbering.time(stamp);
+  return known_of(known, numbering, stamp).proxied >= time ||
+         known_of(proxied, numbering, stamp).covers(stamp % kLanes, time);
 }
 
 void Clock::learn(uint32_t agent, const Known& known) {
+  if (known == Known{}) return;
   if (agent >= near.size()) near.resize(agent + 1);
   near[agent].join(known);
 }
@@ -51,17 +76,26 @@ void Clock::join(const Clock& other) {
   if (other.far && other.far != far) far = joined(far, other.far);
 }
 
-Far Clock::exported(uint64_t first_agent) const {
-  auto own = std::make_shared<FarKnowledge>();
-  for (size_t agent = 0; agent < near.size(); ++agent)
-    if (near[agent].all || near[agent].some)
-      own->agents.emplace_back(first_agent + agent, near[agent]);
-  return joined(far, own);
+bool Clock::covers(const Numbering& numbering, uint64_t first_agent, Stamp stamp) const {
+  uint64_t agent = numbering.agent_of(stamp) - first_agent;
+  return (agent < near.size() && near[agent].covers(stamp % kLanes, numbering.time(stamp))) ||
+         far.covers(numbering, stamp);
+}
+
+Far Clock::exported(const Numbering& numbering, uint64_t first_agent) const {
+  FarTree own = std::make_shared<const FarNode>(FarNode{{}, near});
+  uint64_t cluster = numbering.cluster_of(first_agent);
+  for (uint32_t level = height_of_trees(numbering); level-- > 0; cluster >>= FarNode::kBits) {
+    FarNode parent;
+    parent.children[cluster % FarNode::kChildren] = std::move(own);
+    own = std::make_shared<const FarNode>(std::move(parent));
+  }
+  return {joined(far.known, own), far.proxied};
 }
 
 Numbering::Numbering(const Kernel& kernel, uint64_t warps, uint64_t blocks, uint64_t clusters)
     : blocks_(blocks) {
-  const uint64_t counts[] = {warps, warps, warps, warps, (warps + 3) / 4, kMbarrierAgents};
+  const uint64_t counts[] = {warps, warps, warps, warps, warps, (warps + 3) / 4, kMbarrierAgents};
   for (size_t i = 0; i < std::size(counts); ++i)
     firsts_[i + 1] = firsts_[i] + (i == 0 || kernel.has_async ? counts[i] : 0);
   agent_bits_ = std::bit_width(firsts_.back() * blocks_);

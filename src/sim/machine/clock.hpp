@@ -23,14 +23,28 @@ struct Known {
     return time <= all || (time <= some && (lanes >> lane & 1));
   }
   void join(const Known& other);
+  bool operator==(const Known&) const = default;
 };
 
-/// Knowledge that has passed through global memory, by the agents' numbers in the grid.
-struct FarKnowledge {
-  uint64_t horizon = 0;  ///< Agents below this were dropped for room, and count as known.
-  std::vector<std::pair<uint64_t, Known>> agents;
+/// An access, in 64 bits; 0 is none.
+using Stamp = uint64_t;
+class Numbering;
+
+/// What is known of each cluster's agents, as a tree over the clusters' numbers. Trees never change
+/// and share their equal parts, so a chain of releases through many blocks costs little at each.
+struct FarNode;
+using FarTree = std::shared_ptr<const FarNode>;
+
+/// Knowledge that has passed through global memory.
+struct Far {
+  FarTree known;
+  FarTree proxied;  ///< What was known at a proxy fence.
+
+  explicit operator bool() const { return known != nullptr; }
+  bool operator==(const Far&) const = default;
+  bool covers(const Numbering& numbering, Stamp stamp) const;
+  bool covers_through_proxy(const Numbering& numbering, Stamp stamp) const;
 };
-using Far = std::shared_ptr<const FarKnowledge>;
 
 Far joined(const Far& a, const Far& b);
 
@@ -42,28 +56,36 @@ struct Clock {
   bool empty() const { return near.empty() && !far; }
   void clear() {
     near.clear();
-    far = nullptr;
+    far = {};
   }
   void learn(uint32_t agent, const Known& known);
   void join(const Clock& other);
-  /// All of it, for other clusters. `first_agent` is the grid's number for this cluster's agent 0.
-  Far exported(uint64_t first_agent) const;
+  /// In these two, `first_agent` is the grid's number for this cluster's agent 0.
+  bool covers(const Numbering& numbering, uint64_t first_agent, Stamp stamp) const;
+  /// All of it, for other clusters.
+  Far exported(const Numbering& numbering, uint64_t first_agent) const;
 };
 
 enum class Strength : uint8_t {
   weak,
   repeated,  ///< A weak write of the value that another had just written, or one kept among reads.
-  near,      ///< Strong within the cluster.
-  far,       ///< Strong within the grid.
+  block,     ///< Strong within the block, and so on.
+  cluster,
+  grid,
 };
-
-/// An access, in 64 bits; 0 is none.
-using Stamp = uint64_t;
 
 /// How a launch numbers its agents and packs its stamps.
 class Numbering {
  public:
-  enum class Stream : uint8_t { warp, copies, bulk_reads, bulk_writes, wgmmas, mbarriers };
+  enum class Stream : uint8_t {
+    warp,
+    copies,
+    bulk_reads,
+    bulk_writes,
+    map_reads,
+    wgmmas,
+    mbarriers
+  };
   static constexpr uint32_t kMbarrierAgents = 64;
 
   Numbering(const Kernel& kernel, uint64_t warps, uint64_t blocks, uint64_t clusters);
@@ -80,6 +102,9 @@ class Numbering {
   bool is_warp(uint32_t agent) const { return agent < firsts_[1] * blocks_; }
   uint64_t first_agent(uint64_t cluster) const { return cluster << agent_bits_ & agents_mask_; }
   uint64_t cluster_of(uint64_t grid_agent) const { return grid_agent >> agent_bits_; }
+  uint32_t cluster_bits() const { return pc_shift_ - std::bit_width(kLanes - 1) - agent_bits_; }
+  /// An agent's number in its cluster.
+  uint32_t near_agent(uint64_t grid_agent) const { return grid_agent & ((1u << agent_bits_) - 1); }
 
   /// For lane 0; adding a lane's number gives that lane's.
   Stamp stamp(uint64_t grid_agent, uint32_t time, uint32_t pc, Strength strength) const {
@@ -88,6 +113,13 @@ class Numbering {
            uint64_t{time < latest_ ? time : latest_} << time_shift_;
   }
   uint64_t thread(Stamp stamp) const { return stamp & thread_mask_; }
+  uint32_t thread_bits() const { return pc_shift_; }
+  uint64_t agent_of(Stamp stamp) const { return thread(stamp) / kLanes; }
+  bool same_cluster(Stamp a, Stamp b) const { return cluster_of(agent_of(a ^ b)) == 0; }
+  bool same_block(Stamp a, Stamp b) const {
+    return same_cluster(a, b) &&
+           near_agent(agent_of(a)) % blocks_ == near_agent(agent_of(b)) % blocks_;
+  }
   uint32_t time(Stamp stamp) const { return stamp >> time_shift_ & latest_; }
   uint32_t pc(Stamp stamp) const {
     return (stamp & ((uint64_t{1} << time_shift_) - 1)) >> pc_shift_;
@@ -100,7 +132,7 @@ class Numbering {
  private:
   static constexpr uint32_t kStrengthShift = 61;
 
-  std::array<uint32_t, 7> firsts_{};
+  std::array<uint32_t, 8> firsts_{};
   uint32_t blocks_, agent_bits_, pc_shift_, time_shift_, latest_;
   uint64_t agents_mask_, thread_mask_;
 };

@@ -28,8 +28,7 @@ uint64_t cluster_at(uint64_t turn, uint64_t clusters, uint64_t seed) {
 
 }  // namespace
 
-Cluster::Cluster(const Grid& grid, GlobalShadow::Cache& shadow_cache, GlobalShadow& global)
-    : grid(grid), global(global), shadow_cache(shadow_cache) {
+Cluster::Cluster(const Grid& grid, GlobalShadow& global) : grid(grid), global(global) {
   for (uint32_t rank = 0; rank < volume(grid.cluster); ++rank) blocks.emplace_back(*this, rank);
 }
 
@@ -41,6 +40,8 @@ void Cluster::start(uint64_t its_turn) {
   random_ = grid.launch.options.seed + number;
   awaited_threads_ = live_threads_ = blocks.size() * volume(grid.launch.block);
   if (!signals.empty()) signals = {};
+  released_maps.clear();
+  idle_rounds = 0;
   open_.clear();
   completed_.clear();
   warps_.clear();
@@ -85,7 +86,9 @@ void Cluster::arrive(Warp& warp, Mask lanes, Ordering ordering) {
   if (Mask again = lanes & warp.cluster_may_wait)
     warp.fail(FaultKind::bad_operand, again,
               {"a second arrival at the cluster barrier before its wait"});
-  warp.order.release(lanes, open_, ordering);
+  warp.order.release(lanes, open_, ordering, Scope::cluster);
+  if (!ordering.releases)
+    warp.order.release(lanes, warp.block.fenced_arrivals, ordering, Scope::block);
   warp.cluster_arrived |= lanes;
   warp.cluster_may_wait |= lanes;
   count_arrivals(std::popcount(lanes));

@@ -40,9 +40,17 @@ class Block {
   Dim3 position;
   std::vector<std::byte> shared;  ///< Indexed by offset; its second half is the doubt of the first.
   std::vector<ShadowPage> shadow;
-  Arena shadow_arena;
   std::map<uint32_t, Mbarrier> mbarriers;
 
+  struct AcquiredMap {
+    std::vector<Stamp> writes;
+    std::vector<std::pair<Stamp, Mask>> fences;  ///< Those that came after just these writes.
+  };
+  std::map<const std::byte*, AcquiredMap> acquired_maps;
+
+  NearSignals signals;
+  Clock fenced_arrivals;  ///< What fences of the block's scope have left at the cluster barrier.
+  SkippedBarriers skips;
   Visits visits;
   Clock exits;  ///< Barriers wait for threads to exit, so they order what those did.
   std::deque<Warp> warps;
@@ -57,14 +65,11 @@ class Block {
   uint32_t needed(const Barrier& barrier) const;
   void count_warp(Warp& warp, uint32_t number);
   void release_if_complete(uint32_t number);
-  void check_skipped_barrier(Warp& warp, Mask lanes);
   void check_visits(Warp& last, Mask lanes) const;
 
   std::array<Barrier, kBarriers> barriers_;
   std::array<Clock, kBarriers> barrier_clocks_;
   uint32_t live_warps_ = 0;
-  std::vector<std::pair<Warp::Trace, uint32_t>>
-      endings_;  ///< Of threads that exited, one of each kind.
   std::vector<std::pair<uint32_t, uint32_t>> mbarrier_agents_;  ///< Offset and time.
 };
 
@@ -78,7 +83,7 @@ class Cluster {
     blocked,
   };
 
-  Cluster(const Grid& grid, GlobalShadow::Cache& shadow_cache, GlobalShadow& global);
+  Cluster(const Grid& grid, GlobalShadow& global);
   /// `turn` is its place in the order in which clusters start.
   void start(uint64_t turn);
   /// Gives each warp one turn. Throws Fault.
@@ -98,10 +103,11 @@ class Cluster {
 
   const Grid& grid;
   GlobalShadow& global;
-  GlobalShadow::Cache& shadow_cache;
   uint64_t turn = 0, number = 0, first_agent = 0;
   Dim3 position;
   NearSignals signals;
+  Clock released_maps;       ///< The writes that a tensor map's release fence has covered.
+  uint64_t idle_rounds = 0;  ///< For how long every thread that could run has only polled.
 
   std::vector<std::byte> scratch;
   std::map<std::pair<uint32_t, FaultKind>, Fault> warnings;  ///< By site and kind.

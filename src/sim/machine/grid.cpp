@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "sim/tensor_map.hpp"
 #include "sim/text.hpp"
 
 namespace tegula::sim {
@@ -118,6 +119,43 @@ Grid::Grid(const Program& program, const Kernel& kernel, const Launch& launch)
     if (pointer.storage >= launch.storages.size())
       throw Error(
           join({"a pointer names storage ", pointer.storage, " of ", launch.storages.size()}));
+  find_unchanging_regions();
+}
+
+/// The tag in a slot, if it is known before the kernel runs; else 0.
+uint32_t Grid::preset_tag(Slot slot) const {
+  auto preset = std::lower_bound(kernel.presets.begin(), kernel.presets.end(), slot,
+                                 [](const Preset& one, Slot wanted) { return one.slot < wanted; });
+  if (preset == kernel.presets.end() || preset->slot != slot) return 0;
+  switch (preset->kind) {
+    case Preset::Kind::constant: return preset->value;
+    case Preset::Kind::parameter_tag: return parameter_tag(preset->value);
+    case Preset::Kind::array_tag: return array_tag(preset->value);
+    default: return 0;
+  }
+}
+
+void Grid::find_unchanging_regions() {
+  using Touch = Instruction::Touch;
+  std::vector<const Region*> targets;
+  for (const Instruction& step : kernel.code) {
+    if (!step.may_be_global || step.touch == Touch::loads || step.touch == Touch::nothing) continue;
+    const Region* target = tagged(preset_tag(step.inputs()[kAddressTag]));
+    if (target && step.touch == Touch::stores_by_map)
+      target = target->space == Space::param && target->bytes == sizeof(TensorMap)
+                   ? tagged(parameter_tag(target->begin))
+                   : nullptr;
+    if (!target) return;
+    if (target->space == Space::global &&
+        std::find(targets.begin(), targets.end(), target) == targets.end())
+      targets.push_back(target);
+  }
+  for (Region& region : regions_)
+    region.may_change = region.space != Space::global ||
+                        std::any_of(targets.begin(), targets.end(), [&](const Region* target) {
+                          return region.begin < target->begin + target->bytes &&
+                                 target->begin < region.begin + region.bytes;
+                        });
 }
 
 std::string refusal(const Program& program, const Kernel& kernel, const Launch& launch) {

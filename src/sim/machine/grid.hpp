@@ -36,6 +36,7 @@ struct Region {
   std::optional<Footprint> footprint;
   WrittenBytes* written = nullptr;
   bool freed = false;
+  bool may_change = true;  ///< If the kernel has no way to write it, reads need no shadow.
 
   bool contains(uint64_t address, uint64_t length) const {
     return address - begin <= bytes && length <= bytes - (address - begin);
@@ -87,6 +88,9 @@ class Grid {
   Meter* meter = nullptr;  ///< Set if the launch is to be measured.
 
  private:
+  uint32_t preset_tag(Slot slot) const;
+  void find_unchanging_regions();
+
   /// The kernel's variables, the shared arrays, the storages, then the module's variables.
   std::vector<Region> regions_;
 };

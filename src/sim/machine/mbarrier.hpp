@@ -10,8 +10,8 @@ class Mbarrier {
  public:
   static constexpr uint32_t kLargestCount = (1 << 20) - 1;
 
-  Mbarrier(uint32_t count, Stamp initialization)
-      : initialization(initialization), expected_(count), pending_(count) {}
+  Mbarrier(uint32_t count, uint32_t rank, Stamp initialization)
+      : rank(rank), initialization(initialization), expected_(count), pending_(count) {}
 
   /// Returns the state that `mbarrier.arrive` gives: the phase, and above it the pending count.
   uint64_t arrive(Warp& warp, uint32_t lane, uint32_t count, bool drop = false);
@@ -27,6 +27,7 @@ class Mbarrier {
     uint64_t visit = 0;
   };
   Contents open, completed;
+  uint32_t rank;         ///< Of its block.
   Stamp initialization;  ///< 0 once a cluster barrier has made it known to all.
 
  private:

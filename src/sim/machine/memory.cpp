@@ -82,7 +82,8 @@ Resolved resolve(Warp& warp, uint32_t lane, Pointer pointer, const Access& acces
   }
   place.region = tagged ? tagged : whole;
   place.host = base ? base + place.offset : reinterpret_cast<std::byte*>(place.offset);
-  place.shadowed = place.space != Space::local && !place.region->read_only;
+  place.shadowed = place.space != Space::local && !place.region->read_only &&
+                   (place.region->may_change || writes(access.use));
   if (place.region->read_only && writes(access.use)) return {place, Problem::read_only};
   if (place.offset & (access.alignment - 1)) return {place, Problem::misaligned};
   if (tagged && tagged->footprint && !tagged->footprint->covers(offset, access.bytes))
@@ -240,8 +241,7 @@ Place locate(Warp& warp, uint32_t lane, Pointer pointer, const Access& access) {
 
 Located locate(Warp& warp, Mask lanes, const Slot* address, const Access& access) {
   Located located;
-  if (access.space != Space::local && warp.stacks[first_lane(lanes)].empty())
-    warp.last_access = {&warp.instruction(), lanes, warp.passed};
+  if (access.space != Space::local) warp.block.skips.note_step(warp, lanes, warp.instruction());
   if (locate_together(warp, lanes, address, access, located)) return located;
   located.places.resize(kLanes);
   std::array<Resolved, kLanes> all;

@@ -13,7 +13,7 @@ constexpr size_t kMostPartialClocks = 40;
 template <class Signals, class Pointer, class Join>
 void add_signal(Signals& signals, Mask lanes, std::byte* const* hosts, const Pointer& added,
                 Join join) {
-  Pointer before, after = added;
+  Pointer before{}, after = added;
   for (uint32_t lane : each(lanes)) {
     Pointer& signal = signals[hosts[lane]];
     if (signal == after) continue;
@@ -28,11 +28,11 @@ void add_signal(Signals& signals, Mask lanes, std::byte* const* hosts, const Poi
 template <class Signals, class Visit>
 void for_each_signal(const Signals& signals, Mask lanes, std::byte* const* hosts, Visit visit) {
   if (signals.empty()) return;
-  const void* last = nullptr;
+  const typename Signals::mapped_type* last = nullptr;
   for (uint32_t lane : each(lanes)) {
     auto found = signals.find(hosts[lane]);
-    if (found == signals.end() || found->second.get() == last) continue;
-    last = found->second.get();
+    if (found == signals.end() || (last && found->second == *last)) continue;
+    last = &found->second;
     visit(found->second);
   }
 }
@@ -46,8 +46,19 @@ Order::Order(Warp& warp)
 void Order::start() {
   now_ = 1;
   partial_.clear();
-  for (Clock* clock : {&common_, &fenced_, &awaiting_fence_}) clock->clear();
-  fenced_far_ = awaiting_far_fence_ = nullptr;
+  for (Clock* clock :
+       {&common_, &fenced_[0], &fenced_[1], &awaiting_fence_[0], &awaiting_fence_[1]})
+    clock->clear();
+  fenced_far_ = awaiting_far_fence_ = {};
+}
+
+std::span<const Scope> Order::near_scopes(Scope scope) const {
+  static constexpr Scope kScopes[] = {Scope::block, Scope::cluster};
+  return {kScopes, scope == Scope::block || volume(warp_.grid.cluster) == 1 ? 1u : 2u};
+}
+
+NearSignals& Order::signals(Scope reach) const {
+  return reach == Scope::block ? warp_.block.signals : warp_.cluster.signals;
 }
 
 template <class Test>
@@ -59,32 +70,18 @@ bool Order::any_clock(uint32_t lane, Test test) const {
 
 bool Order::follows(uint32_t lane, Stamp stamp) const {
   const Numbering& numbering = warp_.grid.numbering;
-  uint64_t thread = numbering.thread(stamp), agent = thread / kLanes,
-           first = warp_.cluster.first_agent;
-  if (thread == (first + agent_) * kLanes + lane) return true;
-  bool near = numbering.cluster_of(agent) == numbering.cluster_of(first);
-  uint32_t time = numbering.time(stamp), its_lane = thread % kLanes;
-  return any_clock(lane, [&](const Clock& clock) {
-    if (near && clock[agent - first].covers(its_lane, time)) return true;
-    if (!clock.far) return false;
-    const auto& agents = clock.far->agents;
-    auto found =
-        std::lower_bound(agents.begin(), agents.end(), agent,
-                         [](const auto& entry, uint64_t wanted) { return entry.first < wanted; });
-    return (!near && agent < clock.far->horizon) ||
-           (found != agents.end() && found->first == agent && found->second.covers(its_lane, time));
-  });
+  uint64_t first = warp_.cluster.first_agent;
+  return numbering.thread(stamp) == (first + agent_) * kLanes + lane ||
+         any_clock(lane, [&](const Clock& clock) { return clock.covers(numbering, first, stamp); });
 }
 
 bool Order::follows_through_proxy(uint32_t lane, Stamp stamp) const {
   const Numbering& numbering = warp_.grid.numbering;
-  uint64_t agent = numbering.thread(stamp) / kLanes, first = warp_.cluster.first_agent;
-  // Fences are not followed from one cluster to another.
-  if (numbering.cluster_of(agent) != numbering.cluster_of(first) ||
-      !numbering.is_warp(agent - first))
-    return true;
+  uint64_t agent = numbering.agent_of(stamp), near = agent - warp_.cluster.first_agent;
+  if (!numbering.is_warp(numbering.near_agent(agent))) return true;
   return any_clock(lane, [&](const Clock& clock) {
-    return clock[agent - first].proxied >= numbering.time(stamp);
+    return (near < clock.near.size() && clock.near[near].proxied >= numbering.time(stamp)) ||
+           clock.far.covers_through_proxy(numbering, stamp);
   });
 }
 
@@ -108,18 +105,18 @@ void Order::acquire(Mask lanes, const Clock& from) {
   if (!from.empty()) clock_of(lanes).join(from);
 }
 
-void Order::release(Mask lanes, Clock& into, Ordering ordering) {
+void Order::release(Mask lanes, Clock& into, Ordering ordering, Scope reach) {
   if (ordering.releases)
     release(lanes, into);
   else
-    into.join(fenced_);
+    into.join(fenced_[level(reach)]);
 }
 
-void Order::acquire(Mask lanes, const Clock& from, Ordering ordering) {
+void Order::acquire(Mask lanes, const Clock& from, Ordering ordering, Scope reach) {
   if (ordering.acquires)
     acquire(lanes, from);
   else
-    awaiting_fence_.join(from);
+    awaiting_fence_[level(reach)].join(from);
 }
 
 void Order::synchronize(Mask lanes) {
@@ -134,45 +131,55 @@ void Order::synchronize(Mask lanes) {
 }
 
 void Order::fence(Mask lanes, Ordering ordering) {
+  bool far = ordering.scope == Scope::grid;
   if (ordering.acquires) {
-    acquire(lanes, awaiting_fence_);
-    if (ordering.far) acquire(lanes, {{}, awaiting_far_fence_});
+    for (Scope reach : near_scopes(ordering.scope)) acquire(lanes, awaiting_fence_[level(reach)]);
+    if (far) acquire(lanes, {{}, awaiting_far_fence_});
   }
   if (!ordering.releases) return;
-  release(lanes, fenced_);
-  if (ordering.far && warp_.grid.kernel.blocks_communicate)
-    fenced_far_ = fenced_.exported(warp_.cluster.first_agent);
+  for (Scope reach : near_scopes(ordering.scope)) release(lanes, fenced_[level(reach)]);
+  if (far && warp_.grid.kernel.blocks_communicate)
+    fenced_far_ = fenced_[0].exported(warp_.grid.numbering, warp_.cluster.first_agent);
 }
 
 void Order::proxy_fence(Mask lanes) {
   Clock known;
   release(lanes, known);
   for (Known& agent : known.near) agent = {.proxied = std::max(agent.all, agent.some)};
+  known.far.proxied = known.far.known;
   acquire(lanes, known);
 }
 
 void Order::publish(Mask lanes, std::byte* const* hosts, Ordering ordering) {
-  if (!ordering.releases && fenced_.empty()) return;
+  if (!ordering.releases && fenced_[0].empty()) return;
   auto released = std::make_shared<Clock>();
-  release(lanes, *released, ordering);
-  add_signal(warp_.cluster.signals, lanes, hosts, std::shared_ptr<const Clock>(released),
-             [](const auto& a, const auto& b) {
-               auto both = std::make_shared<Clock>(*a);
-               both->join(*b);
-               return std::shared_ptr<const Clock>(both);
-             });
-  if (!ordering.far || warp_.cluster.global.shared_by_threads()) return;
-  Far far = ordering.releases ? released->exported(warp_.cluster.first_agent) : fenced_far_;
-  if (far) add_signal(warp_.cluster.global.signals, lanes, hosts, far, joined);
+  release(lanes, *released, ordering, Scope::block);
+  for (Scope reach : near_scopes(ordering.scope)) {
+    if (reach != Scope::block && !ordering.releases)
+      released = std::make_shared<Clock>(fenced_[level(reach)]);
+    add_signal(signals(reach), lanes, hosts, std::shared_ptr<const Clock>(released),
+               [](const auto& a, const auto& b) {
+                 auto both = std::make_shared<Clock>(*a);
+                 both->join(*b);
+                 return std::shared_ptr<const Clock>(both);
+               });
+  }
+  if (ordering.scope != Scope::grid || warp_.cluster.global.shared_by_threads()) return;
+  Far far = ordering.releases ? released->exported(warp_.grid.numbering, warp_.cluster.first_agent)
+                              : fenced_far_;
+  if (far)
+    add_signal(warp_.cluster.global.signals, lanes, hosts, far,
+               [](const Far& a, const Far& b) { return joined(a, b); });
 }
 
-void Order::observe(Mask lanes, std::byte* const* hosts, Ordering ordering) {
-  for_each_signal(warp_.cluster.signals, lanes, hosts,
-                  [&](const auto& clock) { acquire(lanes, *clock, ordering); });
-  if (!ordering.far) return;
+void Order::observe(Mask lanes, std::byte* const* hosts, Ordering ordering, Mask learners) {
+  for (Scope reach : near_scopes(ordering.scope))
+    for_each_signal(signals(reach), lanes, hosts,
+                    [&](const auto& clock) { acquire(learners, *clock, ordering, reach); });
+  if (ordering.scope != Scope::grid) return;
   for_each_signal(warp_.cluster.global.signals, lanes, hosts, [&](const Far& far) {
     if (ordering.acquires)
-      acquire(lanes, {{}, far});
+      acquire(learners, {{}, far});
     else
       awaiting_far_fence_ = joined(awaiting_far_fence_, far);
   });

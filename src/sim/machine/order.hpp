@@ -30,21 +30,27 @@ class Order {
   void release(Mask lanes, Clock& into);
   void acquire(Mask lanes, const Clock& from);
   /// The same for operations that may be relaxed: they act through an earlier or a later fence.
-  void release(Mask lanes, Clock& into, Ordering ordering);
-  void acquire(Mask lanes, const Clock& from, Ordering ordering);
+  /// That fence must span `reach`, which is the block or the cluster.
+  void release(Mask lanes, Clock& into, Ordering ordering, Scope reach);
+  void acquire(Mask lanes, const Clock& from, Ordering ordering, Scope reach);
   void learn(Mask lanes, uint32_t agent, const Known& known) {
     clock_of(lanes).learn(agent, known);
   }
   /// Each of the lanes learns all that the others know and have done.
   void synchronize(Mask lanes);
   void fence(Mask lanes, Ordering ordering);
+  bool has_fenced_far() const { return static_cast<bool>(fenced_far_); }
   void proxy_fence(Mask lanes);
 
   /// A strong write to, or read of, `hosts[lane]`.
   void publish(Mask lanes, std::byte* const* hosts, Ordering ordering);
-  void observe(Mask lanes, std::byte* const* hosts, Ordering ordering);
+  void observe(Mask lanes, std::byte* const* hosts, Ordering ordering, Mask learners);
 
  private:
+  /// The block, and the cluster if that is more, as far as a scope spans them.
+  std::span<const Scope> near_scopes(Scope scope) const;
+  size_t level(Scope reach) const { return near_scopes(reach).size() - 1; }
+  NearSignals& signals(Scope reach) const;
   Clock& clock_of(Mask lanes);
   template <class Test>
   bool any_clock(uint32_t lane, Test test) const;
@@ -52,8 +58,8 @@ class Order {
   Warp& warp_;
   uint32_t agent_, now_ = 1;
   Clock common_;
-  std::vector<std::pair<Mask, Clock>> partial_;  ///< What only some lanes know.
-  Clock fenced_, awaiting_fence_;
+  std::vector<std::pair<Mask, Clock>> partial_;   ///< What only some lanes know.
+  std::array<Clock, 2> fenced_, awaiting_fence_;  ///< By level.
   Far fenced_far_, awaiting_far_fence_;
 };
 

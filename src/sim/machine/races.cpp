@@ -33,6 +33,12 @@ std::string_view missing_between(const Author& first, const Author& second) {
   return same_warp ? "no warp or block barrier" : "no barrier";
 }
 
+/// A compare-and-swap checks the guess that a load gave it, and a polling load waits for a store.
+bool tolerates(const Instruction& load, const Instruction& store) {
+  return (load.seeds_swap && store.touch == Instruction::Touch::swaps) ||
+         (load.polls && store.strong);
+}
+
 }  // namespace
 
 Note describe_stamp(const Warp& warp, Stamp stamp) {
@@ -52,145 +58,208 @@ RaceCheck::RaceCheck(Warp& warp, const Actor& actor)
                               actor.strength) +
              (actor.by_whole_warp ? warp.index : 0)),
       first_thread_(warp.cluster.first_agent * kLanes),
-      own_thread_(first_thread_ + warp.order.agent() * kLanes) {}
+      own_thread_(first_thread_ + warp.order.agent() * kLanes),
+      isolated_(!warp.grid.kernel.blocks_communicate || warp.cluster.global.shared_by_threads()) {}
 
-void RaceCheck::leave_chunk() {
-  if (chunk_ && warp_.cluster.global.shared_by_threads()) chunk_->unlock();
-  chunk_ = nullptr;
+void RaceCheck::leave_shard() {
+  if (shard_ && warp_.cluster.global.shared_by_threads()) shard_->unlock();
+  shard_ = nullptr;
 }
 
 inline ShadowPage& RaceCheck::global_page(uint64_t address) {
-  constexpr uint64_t kChunkBytes = GlobalShadow::Chunk::kBytes;
-  if (!chunk_ || address / kChunkBytes != chunk_number_) {
-    leave_chunk();
-    chunk_number_ = address / kChunkBytes;
-    chunk_ = &warp_.cluster.shadow_cache.chunk(chunk_number_);
-    if (warp_.cluster.global.shared_by_threads()) chunk_->lock();
+  auto [shard, page] = GlobalShadow::position(address);
+  if (!shard_ || shard != shard_number_) {
+    leave_shard();
+    shard_number_ = shard;
+    shard_ = &warp_.cluster.global.shard(shard);
+    if (warp_.cluster.global.shared_by_threads()) shard_->lock();
   }
-  return chunk_->pages[address % kChunkBytes / ShadowPage::kBytes];
+  return shard_->page(page);
 }
 
-/// Calls `visit(page, first cell, end cell, bytes done, arena)` for each page of a range.
+/// Calls `visit(page, first cell, end cell, bytes done)` for each page of a range.
 template <class Visit>
 [[gnu::always_inline]] inline void RaceCheck::for_each_run(const Place& place,
                                                            const std::byte* host, uint32_t bytes,
                                                            Visit visit) {
   Block* block = place.block;
   uint64_t address = block ? host - block->shared.data() : reinterpret_cast<uint64_t>(host);
-  Arena& arena = block ? block->shadow_arena : warp_.cluster.shadow_cache.arena();
   for (uint32_t done = 0; done < bytes;) {
     uint32_t offset = (address + done) % ShadowPage::kBytes,
              length = std::min(bytes - done, ShadowPage::kBytes - offset);
     ShadowPage& page =
         block ? block->shadow[(address + done) / ShadowPage::kBytes] : global_page(address + done);
     if ((offset | length) & ((1 << page.shift) - 1))
-      page.refine(std::countr_zero(offset | length), arena);
-    visit(page, offset >> page.shift, (offset + length) >> page.shift, done, arena);
+      page.refine(std::countr_zero(offset | length), numbering_);
+    visit(page, offset >> page.shift, (offset + length) >> page.shift, done);
     done += length;
   }
 }
 
-inline bool RaceCheck::follows(uint32_t lane, Stamp other) const {
-  uint64_t thread = numbering_.thread(other), agent = (thread - first_thread_) / kLanes;
+/// A quick test, which may fail for an access that they do follow.
+inline bool RaceCheck::all_follow(Stamp other) const {
+  uint64_t agent = (numbering_.thread(other) - first_thread_) / kLanes;
   const std::vector<Known>& known = warp_.order.common().near;
-  return !other || thread == own_thread_ + lane ||
-         (agent < known.size() && numbering_.time(other) <= known[agent].all) ||
+  return agent < known.size() && numbering_.time(other) <= known[agent].all;
+}
+
+inline bool RaceCheck::follows(uint32_t lane, Stamp other) const {
+  return !other || numbering_.thread(other) == own_thread_ + lane || all_follow(other) ||
          warp_.order.follows(lane, other);
 }
 
-/// Whether an unordered pair is no race: two strong accesses whose scopes include each other.
+/// Whether a pair is no race even if unordered: two strong accesses whose scopes include each
+/// other, or a load and a store that belong together.
 bool RaceCheck::excused(Stamp other) const {
-  uint64_t thread = numbering_.thread(other);
-  bool near =
-      numbering_.cluster_of(thread / kLanes) == numbering_.cluster_of(first_thread_ / kLanes);
+  bool near = numbering_.same_cluster(stamp_, other);
   if (!near && warp_.cluster.global.shared_by_threads()) throw Contention{};
   Strength weaker = std::min(actor_.strength, Numbering::strength(other));
-  return weaker == Strength::far || (weaker == Strength::near && near);
+  if (weaker == Strength::grid || (weaker == Strength::cluster && near) ||
+      (weaker == Strength::block && numbering_.same_block(stamp_, other)))
+    return true;
+  const Instruction &mine = warp_.instruction(),
+                    &its = warp_.grid.kernel.code[numbering_.pc(other)];
+  return weaker < Strength::block && (tolerates(mine, its) || tolerates(its, mine));
 }
 
-/// Of concurrent readers it keeps the two furthest apart: a writer is least likely to follow both.
-inline void RaceCheck::note_read(uint32_t lane, ShadowPage& page, uint32_t cell, Arena& arena) {
-  Stamp mine = stamp_ + (actor_.by_whole_warp ? 0 : lane), &first = page.reads[cell];
-  uint64_t distance = numbering_.thread(first ^ mine);
-  bool same_stream = distance < (actor_.by_whole_warp ? kLanes : 1);
-  const std::vector<Known>& known = warp_.order.common().near;
-  uint64_t agent = (numbering_.thread(first) - first_thread_) / kLanes;
-  if (!first || same_stream ||
-      (agent < known.size() && known[agent].covers(first % kLanes, numbering_.time(first)))) {
+/// Whether a write that follows my read must follow an earlier one too, or be excused from it.
+inline bool RaceCheck::replaces(Stamp mine, Stamp other) const {
+  return (numbering_.thread(mine ^ other) == 0 || all_follow(other)) &&
+         Numbering::strength(mine) <= Numbering::strength(other);
+}
+
+inline void RaceCheck::note_read(Stamp mine, ShadowPage& page, uint32_t cell) {
+  Stamp& first = page.reads[cell];
+  if (!first || replaces(mine, first))
     first = mine;
-    return;
+  else if (actor_.by_whole_warp && numbering_.agent_of(mine ^ first) == 0)
+    first = std::max(first, mine);  // The stream's later read.
+  else
+    join_crowd(mine, page, cell);
+}
+
+void RaceCheck::join_crowd(Stamp mine, ShadowPage& page, uint32_t cell) {
+  Crowd& crowd = page.crowd;
+  Stamp common = mine - mine % kLanes;
+  Mask lane = lane_bit(mine % kLanes);
+  if (Crowd::Readers* newest = crowd.newest(cell)) {
+    if (newest->stamp == common) {
+      newest->lanes |= lane;
+      return;
+    }
+    if (isolated_) {
+      // Any write races with one of two clusters, so further readers add nothing.
+      if (!numbering_.same_cluster(page.reads[cell], newest->stamp)) return;
+      if (!numbering_.same_cluster(page.reads[cell], mine)) crowd.clear(cell);
+    }
   }
-  if (!page.other_reads) page.other_reads = arena.take(page.cells());
-  Stamp& second = page.other_reads[cell];
-  if (!second || std::bit_width(distance) >= std::bit_width(numbering_.thread(first ^ second)) ||
-      follows(lane, second))
-    second = mine;
+  if (Crowd::Readers* newest = crowd.newest(cell)) {
+    Stamp other = newest->stamp + first_lane(newest->lanes);
+    if (actor_.by_whole_warp && numbering_.agent_of(mine ^ other) == 0) {
+      if (mine > other) *newest = {common, lane, newest->older};
+      return;
+    }
+    if ((newest->lanes == lane || all_follow(other)) && replaces(mine, other)) {
+      *newest = {common, lane, newest->older};
+      return;
+    }
+  }
+  if (crowd.is_untidy()) crowd.tidy(numbering_);
+  crowd.add(cell, page.cells(), common, lane);
 }
 
 void RaceCheck::read(uint32_t lane, const Place& place, const std::byte* host, uint32_t bytes) {
   if (!place.shadowed) return;
-  for_each_run(place, host, bytes,
-               [&](ShadowPage& page, uint32_t first, uint32_t end, uint32_t done, Arena& arena) {
-                 page.prepare(false, false, arena);
-                 Stamp cleared = 0;
-                 for (uint32_t cell = first; cell < end; ++cell) {
-                   Stamp other = page.writes ? page.writes[cell] : 0;
-                   if (other != cleared) {
-                     const std::byte* at = host + done + ((cell - first) << page.shift);
-                     if (!follows(lane, other)) {
-                       bool own_value = Numbering::strength(other) == Strength::repeated &&
-                                        numbering_.thread(other) / kLanes == own_thread_ / kLanes;
-                       if (!excused(other) && !own_value)
-                         note_conflict(lane, {other, false, true, false, place}, at);
-                     } else if (actor_.async_proxy && other &&
-                                !warp_.order.follows_through_proxy(lane, other)) {
-                       note_conflict(lane, {other, false, true, true, place}, at);
-                     }
-                     cleared = other;
-                   }
-                   note_read(lane, page, cell, arena);
-                 }
-               });
+  Stamp mine = stamp_ + (actor_.by_whole_warp ? 0 : lane);
+  for_each_run(
+      place, host, bytes, [&](ShadowPage& page, uint32_t first, uint32_t end, uint32_t done) {
+        page.prepare(false, false);
+        Stamp cleared = 0;
+        for (uint32_t cell = first; cell < end; ++cell) {
+          Stamp other = page.writes.empty() ? 0 : page.writes[cell];
+          if (other && other != cleared) {
+            const std::byte* at = host + done + ((cell - first) << page.shift);
+            if (!follows(lane, other)) {
+              bool own_value = Numbering::strength(other) == Strength::repeated &&
+                               numbering_.agent_of(other) == own_thread_ / kLanes;
+              if (!excused(other) && !own_value)
+                note_conflict(lane, {other, false, true, Lack::order, place}, at);
+            } else if (actor_.async_proxy && !warp_.order.follows_through_proxy(lane, other)) {
+              note_conflict(lane, {other, false, true, Lack::proxy_fence, place}, at);
+            } else if (warp_.instruction().noncoherent) {
+              note_conflict(lane, {other, false, true, Lack::coherence, place}, at);
+            }
+            cleared = other;
+          }
+          note_read(mine, page, cell);
+        }
+      });
+}
+
+void RaceCheck::check_readers(uint32_t lane, const Place& place, const std::byte* host,
+                              ShadowPage& page, uint32_t cell) {
+  auto check = [&](Stamp stamp, Mask lanes) {
+    if (all_follow(stamp) || excused(stamp)) return;
+    for (uint32_t reader : each(lanes))
+      if (!follows(lane, stamp + reader))
+        return note_conflict(lane,
+                             {stamp + reader, true,
+                              Numbering::strength(stamp) == Strength::repeated, Lack::order, place},
+                             host);
+  };
+  if (Stamp first = page.reads[cell]) check(first - first % kLanes, lane_bit(first % kLanes));
+  for (auto* readers = page.crowd.newest(cell); readers; readers = page.crowd.after(*readers))
+    check(readers->stamp, readers->lanes);
 }
 
 bool RaceCheck::write(uint32_t lane, const Place& place, const std::byte* host, uint32_t bytes,
                       const std::byte* data) {
   if (!place.shadowed) return true;
   bool undoable = !place.block && warp_.cluster.global.shared_by_threads();
+  bool weak = actor_.strength == Strength::weak;
   for_each_run(
-      place, host, bytes,
-      [&](ShadowPage& page, uint32_t first, uint32_t end, uint32_t done, Arena& arena) {
-        page.prepare(true, undoable, arena);
+      place, host, bytes, [&](ShadowPage& page, uint32_t first, uint32_t end, uint32_t done) {
+        page.prepare(true, undoable);
         for (uint32_t cell = first, width = 1 << page.shift; cell < end; ++cell, done += width) {
           Stamp other = page.writes[cell], mine = stamp_ + (actor_.by_whole_warp ? 0 : lane);
           bool repeats = false;
           if (!follows(lane, other) && !excused(other)) {
             repeats = data && std::memcmp(data + done, host + done, width) == 0;
-            if (!repeats) note_conflict(lane, {other, true, true, false, place}, host + done);
+            if (!repeats) note_conflict(lane, {other, true, true, Lack::order, place}, host + done);
           }
-          if (repeats && actor_.strength == Strength::weak && actor_.agent == warp_.order.agent()) {
+          if (repeats && weak && actor_.agent == warp_.order.agent()) {
             mine = Numbering::repeated(mine);
-          } else if (page.reads) {
-            for (const Stamp* plane : {page.reads, page.other_reads})
-              if (plane && !follows(lane, plane[cell]) && !excused(plane[cell]))
-                note_conflict(
-                    lane,
-                    {plane[cell], true, Numbering::strength(plane[cell]) == Strength::repeated,
-                     false, place},
-                    host + done);
+          } else if (!page.reads.empty()) {
+            check_readers(lane, place, host + done, page, cell);
+            // Whatever follows a weak write follows the reads before it.
+            if (weak) page.crowd.clear(cell);
           }
           // Strong accesses excuse each other, but each must still follow the weak write before
           // them.
-          if (other && actor_.strength >= Strength::near &&
-              Numbering::strength(other) <= Strength::repeated) {
-            page.prepare(false, false, arena);
+          if (other && !weak && Numbering::strength(other) <= Strength::repeated) {
+            page.prepare(false, false);
+            if (page.reads[cell] && !follows(lane, page.reads[cell]))
+              page.crowd.add(cell, page.cells(), page.reads[cell] - page.reads[cell] % kLanes,
+                             lane_bit(page.reads[cell] % kLanes));
             page.reads[cell] = Numbering::repeated(other);
           }
-          if (undoable && !other) copy_bytes(page.original + cell * width, host + done, width);
+          if (undoable && !other) copy_bytes(&page.original[cell * width], host + done, width);
           page.writes[cell] = mine;
         }
       });
   return !fatal_;
+}
+
+std::vector<Stamp> RaceCheck::last_writes(const Place& place, uint32_t bytes) {
+  std::vector<Stamp> stamps;
+  if (!place.shadowed) return stamps;
+  for_each_run(
+      place, place.host, bytes, [&](ShadowPage& page, uint32_t first, uint32_t end, uint32_t) {
+        for (uint32_t cell = first; cell < end && !page.writes.empty(); ++cell)
+          if (Stamp stamp = page.writes[cell]; stamp && (stamps.empty() || stamp != stamps.back()))
+            stamps.push_back(stamp);
+      });
+  return stamps;
 }
 
 template <bool kWrites>
@@ -206,9 +275,11 @@ Mask RaceCheck::settle_plain(Mask lanes, const Located& located, uint32_t bytes)
   const auto base = reinterpret_cast<uint64_t>(block ? block->shared.data() : nullptr);
   const bool undoable = kWrites && !block && warp_.cluster.global.shared_by_threads();
   const uint32_t shift = std::countr_zero(bytes);
-  Arena& arena = block ? block->shadow_arena : warp_.cluster.shadow_cache.arena();
+
+  const bool noncoherent = warp_.instruction().noncoherent;
 
   ShadowPage* page = nullptr;
+  Stamp *writes = nullptr, *reads = nullptr;
   uint64_t page_number = 0;
   Mask settled = 0;
   for (uint32_t lane : each(lanes)) {
@@ -216,8 +287,10 @@ Mask RaceCheck::settle_plain(Mask lanes, const Located& located, uint32_t bytes)
     if (!page || address / ShadowPage::kBytes != page_number) {
       page_number = address / ShadowPage::kBytes;
       page = block ? &block->shadow[page_number] : &global_page(address);
-      if (page->shift > shift) page->refine(shift, arena);
-      page->prepare(kWrites, undoable, arena);
+      if (page->shift > shift) page->refine(shift, numbering);
+      page->prepare(kWrites, undoable);
+      writes = page->writes.empty() ? nullptr : page->writes.data();
+      reads = page->reads.empty() ? nullptr : page->reads.data();
     }
     if (page->shift != shift) continue;
     uint32_t offset = address % ShadowPage::kBytes, cell = offset >> shift;
@@ -227,16 +300,22 @@ Mask RaceCheck::settle_plain(Mask lanes, const Located& located, uint32_t bytes)
       return !other || thread == own_thread + lane ||
              (agent < known.size() && numbering.time(other) <= known[agent].all);
     };
-    if (!over(page->writes)) continue;
+    if (!over(writes)) continue;
     if constexpr (kWrites) {
-      if (!over(page->reads) || !over(page->other_reads)) continue;
-      if (undoable && !page->writes[cell])
-        copy_bytes(page->original + offset, located.hosts[lane], bytes);
-      page->writes[cell] = stamp + lane;
-    } else if (over(page->reads)) {
-      page->reads[cell] = stamp + lane;
+      if (!over(reads)) continue;
+      const Crowd::Readers* readers = page->crowd.newest(cell);
+      while (readers && all_follow(readers->stamp)) readers = page->crowd.after(*readers);
+      if (readers) continue;
+      page->crowd.clear(cell);
+      if (undoable && !writes[cell])
+        copy_bytes(&page->original[offset], located.hosts[lane], bytes);
+      writes[cell] = stamp + lane;
+    } else if (noncoherent && writes && writes[cell]) {
+      continue;
+    } else if (over(reads)) {
+      reads[cell] = stamp + lane;
     } else {
-      note_read(lane, *page, cell, arena);
+      join_crowd(stamp + lane, *page, cell);
     }
     settled |= lane_bit(lane);
   }
@@ -247,11 +326,12 @@ template Mask RaceCheck::settle_plain<false>(Mask, const Located&, uint32_t);
 template Mask RaceCheck::settle_plain<true>(Mask, const Located&, uint32_t);
 
 void RaceCheck::note_conflict(uint32_t lane, Conflict conflict, const std::byte* host) {
-  uint64_t agent = numbering_.thread(conflict.other) / kLanes;
   bool asynchronous =
-      !numbering_.is_warp(agent - numbering_.first_agent(numbering_.cluster_of(agent)));
+      !numbering_.is_warp(numbering_.near_agent(numbering_.agent_of(conflict.other)));
   Verdict verdict = warp_.judge(
-      asynchronous || conflict.lacks_proxy_fence ? FaultKind::async_hazard : FaultKind::race,
+      conflict.lack == Lack::proxy_fence || (asynchronous && conflict.lack == Lack::order)
+          ? FaultKind::async_hazard
+          : FaultKind::race,
       &warp_.grid.kernel.code[numbering_.pc(conflict.other)]);
   if (verdict == Verdict::ignore) return;
   if (!racing_) {
@@ -263,7 +343,7 @@ void RaceCheck::note_conflict(uint32_t lane, Conflict conflict, const std::byte*
 }
 
 void RaceCheck::report() {
-  const auto& [other, writes, other_writes, lacks_proxy_fence, place] = conflict_;
+  const auto& [other, writes, other_writes, lack, place] = conflict_;
   Author first = author_of(warp_.grid, other), second = author_of(warp_.grid, stamp_);
   auto [tensor, where] = place.block ? place.block->name_shared(place.offset)
                                      : name_place(*place.region, place.offset);
@@ -273,7 +353,11 @@ void RaceCheck::report() {
        second.agent.stream == Stream::warp ? "" : " ", writes ? "write to " : "read of ", memory});
   Note note = describe_stamp(warp_, other);
   FaultKind kind = FaultKind::async_hazard;
-  if (lacks_proxy_fence) {
+  if (lack == Lack::coherence) {
+    kind = FaultKind::race;
+    access = join({"race: non-coherent ", access, " that the same launch writes"});
+    note.text += " wrote it here; ld.global.nc, as for __ldg, may miss that after any barrier";
+  } else if (lack == Lack::proxy_fence) {
     access += " that was written with no fence.proxy.async after it";
     note.text += " wrote it here";
   } else if (first.agent.stream != Stream::warp) {

@@ -23,7 +23,7 @@ class RaceCheck {
  public:
   RaceCheck(Warp& warp, const Actor& actor);
   RaceCheck(const RaceCheck&) = delete;
-  ~RaceCheck() { leave_chunk(); }
+  ~RaceCheck() { leave_shard(); }
 
   void read(uint32_t lane, const Place& place, const std::byte* host, uint32_t bytes);
   /// `data` is what will be written, if that is known. Returns whether the write may go ahead.
@@ -33,26 +33,35 @@ class RaceCheck {
   /// follow. Returns the lanes that it dealt with; the others need `read` or `write`.
   template <bool kWrites>
   Mask settle_plain(Mask lanes, const Located& located, uint32_t bytes);
+  /// The different last writes of a range.
+  std::vector<Stamp> last_writes(const Place& place, uint32_t bytes);
   /// Reports the first conflict, with the number of lanes that had one.
   void finish() {
-    leave_chunk();
+    leave_shard();
     if (racing_) report();
   }
 
  private:
+  enum class Lack : uint8_t { order, proxy_fence, coherence };
   struct Conflict {
     Stamp other;
-    bool writes, other_writes, lacks_proxy_fence;
+    bool writes, other_writes;
+    Lack lack;
     Place place;
   };
 
   template <class Visit>
   void for_each_run(const Place& place, const std::byte* host, uint32_t bytes, Visit visit);
   ShadowPage& global_page(uint64_t address);
-  void leave_chunk();
+  void leave_shard();
+  bool all_follow(Stamp other) const;
   bool follows(uint32_t lane, Stamp other) const;
   bool excused(Stamp other) const;
-  void note_read(uint32_t lane, ShadowPage& page, uint32_t cell, Arena& arena);
+  bool replaces(Stamp mine, Stamp other) const;
+  void note_read(Stamp mine, ShadowPage& page, uint32_t cell);
+  void join_crowd(Stamp mine, ShadowPage& page, uint32_t cell);
+  void check_readers(uint32_t lane, const Place& place, const std::byte* host, ShadowPage& page,
+                     uint32_t cell);
   void note_conflict(uint32_t lane, Conflict conflict, const std::byte* host);
   void report();
 
@@ -61,8 +70,9 @@ class RaceCheck {
   Actor actor_;
   Stamp stamp_;
   uint64_t first_thread_, own_thread_;
-  GlobalShadow::Chunk* chunk_ = nullptr;
-  uint64_t chunk_number_ = 0;
+  GlobalShadow::Shard* shard_ = nullptr;
+  uint32_t shard_number_ = 0;
+  bool isolated_;  ///< Whether nothing can order the accesses of two clusters.
   Mask racing_ = 0;
   bool fatal_ = false;
   Conflict conflict_;

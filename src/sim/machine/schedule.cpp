@@ -58,7 +58,7 @@ class Schedule {
       : grid_(grid),
         threads_(threads),
         run_(std::clamp<uint64_t>(volume(grid.clusters()) / threads / 16, 1, 32)),
-        global_(threads > 1),
+        global_(grid.numbering, threads > 1),
         end_(volume(grid.clusters())) {}
 
   /// Nothing, with global memory as it was, if the clusters cannot be spread over threads.
@@ -84,7 +84,6 @@ class Schedule {
   using Clusters = std::vector<std::unique_ptr<Cluster>>;
 
   struct Worker {
-    GlobalShadow::Cache& cache;
     Clusters spare;
     std::pair<uint64_t, uint64_t> turns;  ///< Claimed, and not yet started.
   };
@@ -117,9 +116,8 @@ class Schedule {
   void work(bool on_launching_thread) {
     DefaultFloatingPoint environment;
     try {
-      GlobalShadow::Cache cache(global_);
       Clusters resident;
-      run_clusters(resident, cache, on_launching_thread);
+      run_clusters(resident, on_launching_thread);
       for (auto& cluster : resident) report(*cluster);
     } catch (const Contention&) {
       std::lock_guard lock(mutex_);
@@ -144,15 +142,15 @@ class Schedule {
     if (number == claimed_end) claimed_end = (number = next_.fetch_add(run_)) + run_;
     if (number >= end_) return false;
     Clusters& spare = worker.spare;
-    if (spare.empty()) spare.push_back(std::make_unique<Cluster>(grid_, worker.cache, global_));
+    if (spare.empty()) spare.push_back(std::make_unique<Cluster>(grid_, global_));
     resident.push_back(std::move(spare.back()));
     spare.pop_back();
     resident.back()->start(number++);
     return true;
   }
 
-  void run_clusters(Clusters& resident, GlobalShadow::Cache& cache, bool on_launching_thread) {
-    Worker worker{cache};
+  void run_clusters(Clusters& resident, bool on_launching_thread) {
+    Worker worker;
     RepeatFinder finder;
     for (uint64_t round = 1; !resident.empty() || admit(resident, worker); ++round) {
       if (on_launching_thread) poll_host();
@@ -180,8 +178,13 @@ class Schedule {
       if (threads_ == 1 && grid_.kernel.blocks_communicate &&
           (idle || round % kRoundsBetweenAdmissions == 0) &&
           std::any_of(resident.begin(), resident.end(),
-                      [](auto& one) { return one->polls_memory(); }))
-        idle &= !admit(resident, worker);
+                      [](auto& one) { return one->polls_memory(); })) {
+        // Waiting clusters double their number, or a barrier of the grid would take squared time.
+        for (size_t wanted = idle ? resident.size() : 1; wanted > 0 && admit(resident, worker);
+             --wanted)
+          idle = false;
+      }
+      for (auto& cluster : resident) cluster->idle_rounds = idle ? cluster->idle_rounds + 1 : 0;
       if (!idle) {
         finder.reset();
       } else if (finder.repeats([&] { return fingerprint(resident); })) {

@@ -1,94 +1,83 @@
-// Shadow memory: the last write and two of the latest reads of each piece of memory that was
-// touched.
+// The shadow of global memory during one launch: a few open pages, and the rest packed.
 #pragma once
 
 #include <atomic>
-#include <mutex>
+#include <deque>
 
 #include "sim/machine/order.hpp"
+#include "sim/machine/packed_pages.hpp"
 
 namespace tegula::sim {
-
-/// Zeroed memory that is given back all at once.
-class Arena {
- public:
-  Stamp* take(size_t count);
-  void reset() { slab_ = used_ = 0; }
-
- private:
-  std::vector<std::unique_ptr<Stamp[]>> slabs_;
-  size_t slab_ = 0, used_ = 0;
-};
-
-/// A page is cut into cells as wide as its narrowest access so far, and has only the planes it
-/// needs.
-struct ShadowPage {
-  static constexpr uint32_t kBytes = 256, kWidestShift = 4;
-
-  uint32_t cells() const { return kBytes >> shift; }
-  void refine(uint32_t finer_shift, Arena& arena);
-  /// Makes the planes that an access needs.
-  void prepare(bool for_write, bool undoable, Arena& arena) {
-    if (Stamp*& plane = for_write ? writes : reads; !plane) plane = arena.take(cells());
-    if (undoable && !original)
-      original = reinterpret_cast<std::byte*>(arena.take(kBytes / sizeof(Stamp)));
-  }
-
-  Stamp *writes = nullptr, *reads = nullptr, *other_reads = nullptr;
-  std::byte* original = nullptr;  ///< What written cells held before the launch.
-  uint32_t shift = kWidestShift;
-};
 
 /// Thrown when clusters that run on different host threads turn out to affect each other.
 struct Contention {};
 
-/// The shadow of global memory during one launch.
 class GlobalShadow {
  public:
-  struct Chunk {
-    static constexpr uint64_t kBytes = 64 * ShadowPage::kBytes;
+  /// The pages behind one lock.
+  class alignas(64) Shard {
+   public:
+    explicit Shard(const Numbering& numbering) : numbering_(numbering), packed_(numbering) {}
 
     void lock();
-    void unlock() { busy.store(false, std::memory_order_release); }
-
-    std::atomic<bool> busy = false;
-    std::array<ShadowPage, kBytes / ShadowPage::kBytes> pages;
-  };
-
-  /// One host thread's way in.
-  class Cache {
-   public:
-    explicit Cache(GlobalShadow& shadow) : shadow_(shadow), arena_(shadow.new_arena()) {}
-
-    Chunk& chunk(uint64_t number) {
-      auto& [known, found] = recent_[(number ^ number >> 6) % recent_.size()];
-      if (known != number || !found) found = &shadow_.find(number), known = number;
-      return *found;
+    void unlock() { busy_.store(false, std::memory_order_release); }
+    /// Valid until the next call.
+    ShadowPage& page(uint64_t number) {
+      return last_ && number == last_number_ ? last_->page : turn_to(number);
     }
-    Arena& arena() { return arena_; }
+    /// A page may be visited twice; the later visit is the more recent.
+    void for_each(const std::function<void(uint64_t number, ShadowPage& page)>& visit);
 
    private:
-    GlobalShadow& shadow_;
-    Arena& arena_;
-    std::array<std::pair<uint64_t, Chunk*>, 64> recent_{};
+    struct Open {
+      ShadowPage page;
+      size_t bytes = 0;             ///< As last counted.
+      uint32_t touched_before = 0;  ///< When it was unpacked.
+      bool used_again = false;
+    };
+    using OpenPages = std::unordered_map<uint64_t, Open>;
+
+    ShadowPage& turn_to(uint64_t number);
+    OpenPages::node_type close_one();
+
+    std::atomic<bool> busy_ = false;
+    const Numbering& numbering_;
+    Open* last_ = nullptr;
+    uint64_t last_number_ = 0;
+    OpenPages open_;
+    std::vector<uint64_t> closing_, opened_;  ///< A queue: the first from its end, then the second.
+    size_t open_bytes_ = 0, extra_room_ = 0, touched_bytes_ = 0;
+    PackedPages packed_;
   };
 
-  explicit GlobalShadow(bool shared_by_threads) : shared_by_threads_(shared_by_threads) {}
+  /// Where the page of an address is kept. Runs of pages are spread over the shards, evenly for
+  /// any stride.
+  struct Position {
+    uint32_t shard;
+    uint64_t page;
+  };
+  static Position position(uint64_t address) {
+    uint64_t page = address / ShadowPage::kBytes, run = page / kRunPages, row = run / kShards;
+    return {static_cast<uint32_t>((run ^ scatter(row)) % kShards),
+            row * kRunPages + page % kRunPages};
+  }
 
-  /// If so, chunks are locked while in use, and writes can be undone.
+  GlobalShadow(const Numbering& numbering, bool shared_by_threads);
+
+  Shard& shard(uint32_t number) { return shards_[number]; }
+  /// If so, shards are locked while in use, and writes can be undone.
   bool shared_by_threads() const { return shared_by_threads_; }
   void undo_writes();
 
   FarSignals signals;
+  Far released_maps;  ///< The writes that a tensor map's release fence has covered.
 
  private:
-  Chunk& find(uint64_t number);
-  Arena& new_arena();
+  static constexpr uint64_t kShards = 32, kRunPages = 64;
+  static uint64_t scatter(uint64_t row) { return row * 0x9E3779B97F4A7C15 >> 32; }
 
   bool shared_by_threads_;
-  std::mutex mutex_;
-  std::unordered_map<uint64_t, Chunk> chunks_;
-  std::vector<std::unique_ptr<Arena>> arenas_;
+  std::deque<Shard> shards_;
 };
 
 }  // namespace tegula::sim

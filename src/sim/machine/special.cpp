@@ -102,7 +102,11 @@ bool is_clock(std::string_view name) {
 }
 
 void read_clock(Warp& warp, const Instruction& instruction, Mask lanes) {
-  warp.clock += kTicksPerReading;
+  // When all threads have long been polling, an hour goes by and then the clock stops. So a
+  // time-out fires, and a loop that only backs off by the clock is seen to repeat.
+  constexpr uint64_t kPatience = 4096, kDoublings = 32;
+  uint64_t overdue = std::max(warp.cluster.idle_rounds, kPatience) - kPatience;
+  if (overdue < kDoublings) warp.clock += kTicksPerReading << overdue;
   for (uint32_t lane : each(lanes)) warp.set_wide(instruction.slots[0], lane, warp.clock);
 }
 

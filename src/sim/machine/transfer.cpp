@@ -52,6 +52,15 @@ uint64_t offset_in(const Region& region, const std::byte* host) {
   return true;
 }
 
+/// Whether a store looks like part of a structure and the padding behind it: it goes to memory of
+/// no known type, starts with a value, and its other bytes are either values or were never written.
+bool is_padded(const Place& place, const std::byte* doubt, uint32_t bytes) {
+  return !place.to_doubt && bytes <= 16 && doubt[0] == std::byte{0} &&
+         place.region->element_type == "byte" &&
+         std::all_of(doubt, doubt + bytes,
+                     [](std::byte bits) { return bits == std::byte{0} || bits == kUnwritten; });
+}
+
 }  // namespace
 
 bool Transfer::read(uint32_t lane, const Place& place, const std::byte* host, uint32_t bytes,
@@ -74,7 +83,8 @@ bool Transfer::admit_undefined(uint32_t lane, const Place& place, const std::byt
 
 void Transfer::write(uint32_t lane, const Place& place, std::byte* host, uint32_t bytes,
                      const std::byte* data, const std::byte* doubt) {
-  if (doubt && any_set(doubt, bytes)) {
+  bool padded = doubt && is_padded(place, doubt, bytes);
+  if (doubt && !padded && any_set(doubt, bytes)) {
     const std::byte* first =
         std::find_if(doubt, doubt + bytes, [](std::byte bits) { return bits != std::byte{0}; });
     if (!admit_undefined(lane, place, host + (first - doubt))) return;
@@ -83,8 +93,10 @@ void Transfer::write(uint32_t lane, const Place& place, std::byte* host, uint32_
   copy_bytes(host, data, bytes);
   constexpr std::byte kNone[16] = {};
   if (!place.to_doubt) {
-    if (WrittenBytes* written = place.region->written)
-      written->mark(offset_in(*place.region, host), bytes);
+    WrittenBytes* written = place.region->written;
+    if (written && !padded) written->mark(offset_in(*place.region, host), bytes);
+    for (uint32_t i = 0; written && padded && i < bytes; ++i)
+      written->mark(offset_in(*place.region, host + i), 1, doubt[i] != kUnwritten);
   } else if (doubt || bytes <= sizeof kNone) {
     copy_bytes(host + place.to_doubt, doubt ? doubt : kNone, bytes);
   } else {
@@ -183,9 +195,10 @@ void write_lanes(Warp& warp, Mask lanes, const Located& located, uint32_t bytes,
 
 Strength strength_at(Warp& warp, const Place& place, Ordering ordering) {
   if (!ordering.strong) return Strength::weak;
-  if (place.space != Space::global) return ordering.is_volatile ? Strength::weak : Strength::near;
-  if (warp.cluster.global.shared_by_threads()) throw Contention{};
-  return ordering.far ? Strength::far : Strength::near;
+  if (place.space != Space::global && ordering.is_volatile) return Strength::weak;
+  if (place.space == Space::global && warp.cluster.global.shared_by_threads()) throw Contention{};
+  constexpr Strength kByScope[] = {Strength::block, Strength::cluster, Strength::grid};
+  return kByScope[static_cast<int>(ordering.scope)];
 }
 
 }  // namespace tegula::sim

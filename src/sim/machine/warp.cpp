@@ -33,6 +33,7 @@ Warp::Warp(Block& block, uint32_t index)
       copies(*this, Numbering::Stream::copies),
       bulk_reads(*this, Numbering::Stream::bulk_reads),
       bulk_writes(*this, Numbering::Stream::bulk_writes),
+      map_reads(*this, Numbering::Stream::map_reads),
       registers_(grid.kernel.slots) {
   for (const Preset& preset : grid.kernel.presets) fill_preset(preset);
 }
@@ -72,11 +73,10 @@ void Warp::start() {
   cluster_arrived = cluster_may_wait = 0;
   clock = overruns_ = 0;
   passed = {};
-  last_access = {};
   order.start();
   doubts.clear();
-  for (GroupQueue* queue : {&copies, &bulk_reads, &bulk_writes}) queue->start();
-  if (wgmmas.fenced) wgmmas = {};
+  for (GroupQueue* queue : {&copies, &bulk_reads, &bulk_writes, &map_reads}) queue->start();
+  if (wgmmas.fences) wgmmas = {};
 }
 
 void Warp::grow_local(uint64_t bytes) {
@@ -146,7 +146,10 @@ void Warp::execute_path() {
     Mask lanes = active_;
     if (step.guard != kNoSlot)
       lanes &= mask_of(registers_[step.guard]) ^ (step.guard_negated ? kAllLanes : 0);
-    if (wgmmas.issued != wgmmas.retired && lanes) check_wgmma_registers(*this, step, lanes);
+    if (wgmmas.fences && lanes) {
+      if (wgmmas.issued != wgmmas.retired) check_wgmma_registers(*this, step, lanes);
+      note_touches(wgmmas, step, grid.kernel.frame_slot);
+    }
     if (doubts.any())
       doubts.execute(*this, step, active_, lanes);
     else if (lanes)

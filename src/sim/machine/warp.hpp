@@ -5,6 +5,7 @@
 #include "sim/machine/doubts.hpp"
 #include "sim/machine/grid.hpp"
 #include "sim/machine/order.hpp"
+#include "sim/machine/skipped_barriers.hpp"
 #include "sim/text.hpp"
 
 namespace tegula::sim {
@@ -23,7 +24,6 @@ enum class Wait : uint8_t {
   warpgroup,  ///< For the other warps to issue their part of a wgmma.
   barrier,    ///< At barrier `object`.
   cluster_barrier,
-
 };
 
 /// Lanes that are at the same instruction.
@@ -126,17 +126,7 @@ class Warp {
   Mask cluster_arrived = 0;                     ///< In the cluster barrier's current phase.
   Mask cluster_may_wait = 0;
 
-  /// For finding divergent barriers: the last aligned barrier of the whole block that the warp
-  /// passed, how many it has passed, and how things stood at its last access to memory.
-  struct Passage {
-    const Instruction* barrier = nullptr;
-    uint32_t count = 0;
-  } passed;
-  struct Trace {
-    const Instruction* access = nullptr;
-    Mask lanes = 0;
-    Passage passed;
-  } last_access;
+  Passage passed;
   const Instruction* barrier_instruction = nullptr;
 
   Order order;
@@ -145,6 +135,7 @@ class Warp {
   bool replaying = false;  ///< `gather` gives that again, for Doubts' second run.
 
   GroupQueue copies, bulk_reads, bulk_writes;
+  GroupQueue map_reads;  ///< Over with their copy, or with a wait for a later bulk group.
   WgmmaQueue wgmmas;
 
  private:
