@@ -104,6 +104,93 @@ TEST(BulkCopy, MulticastsAndRemoteStoresSignalTheirDestination) {
       "a block exits while another may still reach into");
 }
 
+TEST(BulkCopy, ABlockWaitsForItsOwnLoadsBeforeItExits) {
+  Snippet snippet(1);
+  snippet.iota<uint32_t>("in", 4);
+  const std::string copy = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes ";
+  const std::string body = with_mbarrier(1, "mbarrier.arrive.expect_tx.shared.b64 _, [%r30], 32;" +
+                                                copy + "[%s], [%in], 16, [%r30];" + copy +
+                                                "[%s + 16], [%in], 16, [%r30];" + kWait);
+  expect_needed(snippet, body, kWait, "", "exits while a copy may still be writing");
+  expect_needed(snippet, body, "[%r30], 32", "[%r30], 16", "fewer transaction bytes were expected");
+}
+
+TEST(BulkCopy, AProxyFenceMayBeInEitherClusterButMustCoverGlobalMemory) {
+  Snippet snippet(1, 2);
+  auto data = snippet.array<uint32_t>("data", 8);
+  const std::string body = with_mbarrier(1, R"(setp.eq.u32 %p0, %b, 0; @%p0 bra receive;
+    st.v2.u64 [%data], {1, 2}; SENDER st.release.gpu.u32 [%data + 16], 1; exit;
+    receive: ld.acquire.gpu.u32 %r0, [%data + 16]; setp.eq.u32 %p0, %r0, 0; @%p0 bra receive; RECEIVER
+    mbarrier.arrive.expect_tx.shared.b64 _, [%r30], 16;
+    cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%s], [%data], 16, [%r30];)" +
+                                                kWait);
+  const std::string fence = "fence.proxy.async.global;";
+  for (auto [with, without] : {std::pair{"SENDER", "RECEIVER"}, {"RECEIVER", "SENDER"}})
+    for (const char* instead : {"", "fence.proxy.async.shared::cta;"})
+      expect_needed(snippet, replaced(replaced(body, with, fence), without, ""), fence, instead,
+                    "no fence.proxy.async for global memory", data);
+}
+
+const std::string kAcquireMap = "fence.proxy.tensormap::generic.acquire.gpu [%map], 128;";
+const std::string kLoadByMap = R"(mbarrier.arrive.expect_tx.shared.b64 _, [%r30], 16;
+    cp.async.bulk.tensor.1d.shared::cluster.global.mbarrier::complete_tx::bytes [%s], [%map, {0}], [%r30];)";
+
+/// Makes the map at `place` describe four words of %in.
+std::string edit_map(const std::string& space, const std::string& place) {
+  std::string text;
+  for (auto [field, value] : {std::pair{"global_address.b64", "%in"},
+                              {"elemtype.b32", "2"},
+                              {"global_dim.b32", "0, 4"},
+                              {"box_dim.b32", "0, 4"}})
+    text += "@%p30 tensormap.replace.tile.b1024." + space + "." + field + " " + place + ", " +
+            value + ";";
+  return text;
+}
+
+TEST(TensorCopy, AMapThatOneWarpMakesIsPublishedAndAcquiredBeforeAnotherUsesIt) {
+  Snippet snippet(64);
+  snippet.iota<uint32_t>("in", 4);
+  auto map = snippet.array<uint32_t>("map", 32);
+  const std::string publish =
+      "@%p0 tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned "
+      "[%map], [%s + 128], 128;";
+  const std::string drain = "cp.async.bulk.commit_group; cp.async.bulk.wait_group.read 0;";
+  const std::string body =
+      with_mbarrier(1, R"(setp.lt.u32 %p0, %t, 32; setp.eq.u32 %p1, %t, 32;
+    mad.lo.u32 %r0, %t, 4, %s; @!%p0 st.shared.u32 [%r0], 0; bar.sync 0;)" +
+                           edit_map("shared::cta", "[%s + 128]") + publish + "@%p0 " + kAcquireMap +
+                           "bar.sync 1; @!%p1 bra done;" + kLoadByMap + "FIRST done: bar.sync 2;" +
+                           publish + "@!%p1 exit; SECOND");
+  const std::string waits = replaced(replaced(body, "FIRST", kWait), "SECOND", "");
+  expect_needed(snippet, waits, "bar.sync 0;", "", "race", map);
+  expect_needed(snippet, waits, "bar.sync 2;", "", "bulk copy", map);
+  expect_needed(snippet, waits, "@%p0 " + kAcquireMap, "", "`map` that was not acquired", map);
+  expect_needed(snippet, waits, "@%p0 " + kAcquireMap + "bar.sync 1;",
+                "bar.sync 1; @%p0 " + kAcquireMap, "not acquired", map);
+  expect_needed(snippet, waits, publish + "@%p0 " + kAcquireMap,
+                publish + "@%p0 " + kAcquireMap + publish, "not acquired", map);
+  expect_needed(snippet, replaced(replaced(body, "FIRST", drain), "SECOND", kWait), drain, "",
+                "may still be reading", map);
+  EXPECT_MENTIONS(snippet.fault(replaced(waits, "bar.sync 1;", "")),
+                  "race: bulk copy read of `map`");
+}
+
+TEST(TensorCopy, AMapThatAnotherBlockEditsInPlaceNeedsBothFences) {
+  Snippet snippet(1, 2);
+  snippet.iota<uint32_t>("in", 4);
+  auto map = snippet.array<uint32_t>("map", 33);
+  const std::string release = "fence.proxy.tensormap::generic.release.gpu;";
+  const std::string body = with_mbarrier(1, "setp.eq.u32 %p0, %b, 0; @%p0 bra use;" +
+                                                edit_map("global", "[%map]") + release +
+                                                R"(st.release.gpu.u32 [%map + 128], 1; exit;
+    use: ld.acquire.gpu.u32 %r0, [%map + 128]; setp.eq.u32 %p0, %r0, 0; @%p0 bra use;)" +
+                                                kAcquireMap + kLoadByMap + kWait);
+  expect_needed(snippet, body, release, "", "not released", map);
+  expect_needed(snippet, replaced(body, release, release + kAcquireMap), kAcquireMap + kLoadByMap,
+                kLoadByMap, "not acquired", map);
+  expect_needed(snippet, body, "ld.acquire", "ld.relaxed", "race", map);
+}
+
 TEST(TensorCopy, LoadsSwizzleAndFillWhatIsOutside) {
   for (uint32_t swizzle = 0; swizzle < 4; ++swizzle) {
     Snippet snippet(1);

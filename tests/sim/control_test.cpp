@@ -186,6 +186,14 @@ TEST(Progress, WaitingForAnMbarrierIsADeadlockUnlessItCanTimeOut) {
             "");
 }
 
+TEST(Progress, PollingByTheClockIsADeadlockUnlessItTimesOut) {
+  Snippet snippet(1);
+  snippet.array<uint32_t>("flag", 1);
+  expect_needed(snippet, R"(again: ld.volatile.u32 %r0, [%flag]; mov.u64 %rd0, %globaltimer;
+    setp.gt.u64 %p0, %rd0, 600000000000; @%p0 exit; bra again;)",
+                "@%p0 exit;", "", "deadlock");
+}
+
 TEST(Progress, ALongRunSaysHowFarItHasCome) {
   Snippet snippet(32, 5);
   std::pair<uint64_t, uint64_t> told;

@@ -1,5 +1,6 @@
 #include "sim/harness.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 namespace tegula::sim::test {
@@ -51,6 +52,18 @@ std::string Snippet::fault(const std::string& body) {
        << ", thread " << fault->thread << "+" << fault->more_threads << " | " << fault->detail;
   for (const Note& note : fault->notes) text << " | line " << note.source.line << ": " << note.text;
   return text.str();
+}
+
+void expect_needed(Snippet& snippet, const std::string& body, const std::string& from,
+                   const std::string& to, const std::string& report, std::span<uint32_t> memory) {
+  for (uint64_t seed : {0, 1, 2, 3}) {
+    snippet.launch.options.seed = seed;
+    std::fill(memory.begin(), memory.end(), 0);
+    EXPECT_EQ(snippet.fault(body), "") << "seed " << seed;
+    std::fill(memory.begin(), memory.end(), 0);
+    EXPECT_MENTIONS(snippet.fault(replaced(body, from, to)), report)
+        << "seed " << seed << ", without " << from;
+  }
 }
 
 std::string error_of(const std::function<void()>& action) {

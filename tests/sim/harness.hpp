@@ -61,6 +61,12 @@ class Snippet {
   std::string signature_, prologue_;
 };
 
+/// `body` is right, under several schedules; with `from` changed to `to`, each of them finds a
+/// fault. Every run starts with `memory` zeroed.
+void expect_needed(Snippet& snippet, const std::string& body, const std::string& from,
+                   const std::string& to, const std::string& report,
+                   std::span<uint32_t> memory = {});
+
 /// The message of the Error that `action` throws; empty if it throws none.
 std::string error_of(const std::function<void()>& action);
 std::string replaced(std::string text, const std::string& from, const std::string& to);

@@ -233,5 +233,28 @@ TEST(Wgmma, ItsRegistersAndSharedMemoryAreOutOfBoundsUntilTheWait) {
   EXPECT_MENTIONS(snippet.fault(body), "read past the end of `tile`");
 }
 
+TEST(Wgmma, EveryBatchNeedsAFenceAfterItsRegistersAreTouched) {
+  Snippet snippet(128);
+  const std::string fence = "wgmma.fence.sync.aligned;",
+                    product =
+                        "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%f0, %f1, %f2, %f3}, "
+                        "{%r0, %r1, %r2, %r3}, %rd0, 1, 1, 1, 0;",
+                    finish = "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;\n";
+  const std::string first = "shr.u32 %r4, %s, 4; cvt.u64.u32 %rd0, %r4;" + fence + product + finish;
+  for (auto [touch, report] : {std::pair{"mul.f32 %f1, %f1, %f4;", "was written here"},
+                               {"mov.b32 %f2, 0;", "was written here"},
+                               {"add.u32 %r5, %t, 1; mov.b32 %r2, %r5;", "was written here"},
+                               {"add.f32 %f4, %f4, %f3;", "was read here"}})
+    expect_needed(snippet, first + touch + fence + product + finish, touch + fence, touch,
+                  std::string("line 1: it ") + report);
+  const std::string load = "ld.shared.u32 %r1, [%s];";
+  expect_needed(snippet, first + load + fence + product + finish, load + fence, fence + load,
+                "no wgmma.fence since its register was written");
+  // Untouched registers need no fence, and compilers move arithmetic below one.
+  EXPECT_EQ(snippet.fault(first + product + finish + fence + "add.u32 %r0, %t, 1;" + product +
+                          finish + product + finish),
+            "");
+}
+
 }  // namespace
 }  // namespace tegula::sim::test

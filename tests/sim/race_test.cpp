@@ -7,21 +7,6 @@
 namespace tegula::sim::test {
 namespace {
 
-/// `body` is right, under several schedules; with `from` changed to `to`, each of them finds a
-/// fault.
-void expect_needed(Snippet& snippet, const std::string& body, const std::string& from,
-                   const std::string& to, const std::string& report,
-                   std::span<uint32_t> memory = {}) {
-  for (uint64_t seed : {0, 1, 2, 3}) {
-    snippet.launch.options.seed = seed;
-    std::fill(memory.begin(), memory.end(), 0);
-    EXPECT_EQ(snippet.fault(body), "") << "seed " << seed;
-    std::fill(memory.begin(), memory.end(), 0);
-    EXPECT_MENTIONS(snippet.fault(replaced(body, from, to)), report)
-        << "seed " << seed << ", without " << from;
-  }
-}
-
 const std::string kExchange = R"(mad.lo.u32 %r0, %t, 4, %s; xor.b32 %r1, %r0, PARTNER;
   st.shared.u32 [%r0], %t; FIRST
   ld.shared.u32 %r2, [%r1]; SECOND
@@ -108,14 +93,6 @@ TEST(Races, AMessageBetweenBlocksNeedsAReleaseAndAnAcquire) {
     expect_needed(snippet, fenced, from, to, "race", out);
 }
 
-TEST(Races, TheBlockWithTheLastTicketMayReadWhatTheOthersFenced) {
-  Snippet snippet(1, 4);
-  auto out = snippet.array<uint32_t>("out", 8);
-  expect_needed(snippet, R"(mad.wide.u32 %rd0, %b, 4, %out; st.u32 [%rd0], 1; membar.gl;
-    atom.inc.u32 %r0, [%out + 16], 4; setp.eq.u32 %p0, %r0, 3; @%p0 ld.v4.u32 {%r0, %r1, %r2, %r3}, [%out];)",
-                "membar.gl;", "", "race", out);
-}
-
 TEST(Races, AtomicsConflictOnlyWithWeakAccessesOrAcrossTheirScope) {
   Snippet snippet(64, 2);
   auto out = snippet.array<uint32_t>("out", 1);
@@ -152,6 +129,49 @@ TEST(Barriers, ThreadsMayReturnEarlyButNotSkipOrSplitABarrier) {
   expect_needed(snippet, "setp.lt.u32 %p0, %t, 16; @%p0 barrier.sync 0;\n@!%p0 barrier.sync 0;",
                 "barrier.sync", "bar.sync",
                 "different barrier instructions | line 1 | block 0, thread 16+15");
+}
+
+TEST(Barriers, ASkippedBarrierShowsWhereverTheThreadsMeetAgain) {
+  Snippet snippet(64);
+  for (const char* some :
+       {"setp.lt.u32 %p0, %t, 32;", "and.b32 %r1, %t, 1; setp.eq.u32 %p0, %r1, 0;"})
+    expect_needed(snippet, some + std::string(R"(mad.lo.u32 %r0, %t, 4, %s; @!%p0 exit;
+      bar.sync 0;
+      after: st.shared.u32 [%r0], 0; @%p0 st.shared.u32 [%r0], 1; @!%p0 st.shared.u32 [%r0], 2;)"),
+                  "exit", "bra after", "only some threads of the block reach a barrier | line 1");
+  expect_needed(snippet, R"(setp.lt.u32 %p0, %t, 32; @!%p0 exit;
+    bar.sync 0;
+    after: bar.sync 0; bar.sync 0;)",
+                "exit", "bra after", "reach a barrier | line 1");
+}
+
+TEST(Barriers, ThreadsMayLeaveALoopOrTakeTurns) {
+  Snippet snippet(64);
+  const std::string start =
+      "mad.lo.u32 %r0, %t, 4, %s; shr.u32 %r1, %t, 5; setp.eq.u32 %p0, %r1, 0;";
+  EXPECT_EQ(
+      snippet.fault(start + R"(mov.pred %p1, 0; again: @%p1 bar.sync 0; st.shared.u32 [%r0], 0;
+    @%p0 exit; not.pred %p1, %p1; @%p1 bra again;)"),
+      "");
+  EXPECT_EQ(snippet.fault(start + "@%p0 bar.sync 0; st.shared.u32 [%r0], 0; @!%p0 bar.sync 0;"),
+            "");
+}
+
+TEST(Races, AReadThatComesTooSoonIsARaceRatherThanAnUndefinedValue) {
+  Snippet snippet(64);
+  auto out = snippet.array<uint32_t>("out", 64);
+  expect_needed(
+      snippet,
+      exchange("128", "bar.sync 0;", "mad.wide.u32 %rd0, %t, 4, %out; st.u32 [%rd0], %r2; exit;"),
+      "bar.sync 0;", "", "race: write to shared memory that another thread reads", out);
+}
+
+TEST(Races, ANonCoherentLoadMayNotFollowAWrite) {
+  Snippet snippet(1);
+  auto out = snippet.array<uint32_t>("out", 1);
+  expect_needed(snippet,
+                "ld.global.nc.u32 %r0, [%out]; st.u32 [%out], 1; ld.global.ca.u32 %r0, [%out];",
+                ".ca", ".nc", "non-coherent read of `out`", out);
 }
 
 TEST(Options, FindingsCanBeWarningsOrBeSuppressed) {

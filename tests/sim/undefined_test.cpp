@@ -104,5 +104,29 @@ TEST(Allocations, RememberWhatWasWrittenAndWhetherTheyWereFreed) {
   EXPECT_MENTIONS(snippet.fault(copy), "read in `fresh`, which has been freed");
 }
 
+TEST(Undefined, AShuffleFromAnAbsentLaneHasNoValue) {
+  Snippet snippet;
+  auto out = snippet.array<uint32_t>("out", 1);
+  const std::string body = R"(setp.ge.u32 %p0, %t, 20; @%p0 exit; setp.eq.u32 %p1, %t, 0;
+    shfl.sync.down.b32 %r0, %t, 4, 31, -1; shfl.sync.down.b32 %r1, %r0, 15, 31, -1; @%p1 st.u32 [%out], %r1;)";
+  expect_needed(snippet, body, "%r0, 15", "%r0, 16", "line 1: it comes from this shuffle", out);
+  expect_needed(snippet, body, "%r0, 15", "%r0, 20", "line 1: it comes from this shuffle", out);
+}
+
+TEST(Undefined, AStructureMayBeStoredWithItsPadding) {
+  Snippet snippet(1);
+  snippet.array<uint8_t>("out", 8);
+  Storage& storage = snippet.launch.storages[0];
+  storage.written = std::make_shared<WrittenBytes>(8);
+  const std::string body =
+      "st.shared.u8 [%s], 1; st.shared.u32 [%s + 4], 2; ld.shared.u64 %rd0, [%s]; st.u64 [%out], "
+      "%rd0;";
+  EXPECT_MENTIONS(snippet.fault(body), "is stored to `out`");
+  storage.element_type = "byte";
+  expect_needed(snippet, body, "st.shared.u8 [%s], 1;", "", "is stored to `out`");
+  EXPECT_EQ(storage.written->first_unwritten(0, 8), 1u);
+  EXPECT_EQ(storage.written->first_unwritten(4, 4), std::nullopt);
+}
+
 }  // namespace
 }  // namespace tegula::sim::test

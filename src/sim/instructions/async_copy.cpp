@@ -259,6 +259,8 @@ void copy_to_shared(Warp& warp, const Instruction& instruction, uint32_t lane, c
     mbarrier.open.clock.learn(reading_agent, {reading_time});
     mbarrier.open.clock.learn(agent, {time});
     mbarrier.open.clock.learn(warp.map_reads.agent(), {warp.map_reads.issued()});
+    ++mbarrier.open.copies;
+    mbarrier.last_copy = &instruction;
     mbarrier.expect_bytes(warp, lane, -int64_t{sent});
   }
 }

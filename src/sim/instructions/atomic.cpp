@@ -131,15 +131,11 @@ Mask draws_ticket(Warp& warp, const Instruction& instruction, Mask lanes, const 
 
 void observe(Warp& warp, const Instruction& instruction, Mask lanes, const Located& located) {
   Ordering ordering = instruction.options<Options>().ordering;
-  const Place& place = located.place(first_lane(lanes));
-  // Cooperative groups keep their barriers in reserved memory. One lane acquires there, and tells
-  // the others with a shuffle.
-  Mask learners = place.region == &warp.grid.reserved_shared ? warp.live() : lanes;
-  warp.order.observe(lanes, located.hosts.data(), ordering, learners);
+  warp.order.observe(lanes, located.hosts.data(), ordering);
   if (ordering.acquires) return;
   ordering.acquires = true;
-  if (Mask drawing = draws_ticket(warp, instruction, lanes, place))
-    warp.order.observe(drawing, located.hosts.data(), ordering, drawing);
+  if (Mask drawing = draws_ticket(warp, instruction, lanes, located.place(first_lane(lanes))))
+    warp.order.observe(drawing, located.hosts.data(), ordering);
 }
 
 /// Lanes take effect in order.

@@ -76,8 +76,8 @@ void fence(Warp& warp, const Instruction& instruction, Mask lanes) {
   warp.order.fence(lanes, instruction.options<Ordering>());
 }
 
-void fence_async_proxy(Warp& warp, const Instruction&, Mask lanes) {
-  warp.order.proxy_fence(lanes);
+void fence_async_proxy(Warp& warp, const Instruction& instruction, Mask lanes) {
+  warp.order.proxy_fence(lanes, instruction.options<Space>());
 }
 
 void fence_written_maps(Warp& warp, const Instruction&, Mask lanes) { release_maps(warp, lanes); }
@@ -114,8 +114,8 @@ void decode_fence(Decoder& decoder) {
     return;
   }
   decoder.need_one_of({"async", "async::generic"});
-  decoder.take_space();
-  decoder.emit(fence_async_proxy, {}, {});
+  Space space = decoder.take_space();
+  decoder.emit(fence_async_proxy, {}, {}).with(space);
 }
 
 void converge(Warp& warp, const Instruction&, Mask lanes) { warp.gather(lanes); }

@@ -50,8 +50,14 @@ void shuffle(Warp& warp, const Instruction& instruction, Mask lanes) {
     sources[lane] = choose(valid, source, lane);
   }
   for (U lane = 0; lane < kLanes; ++lane) result[lane] = values[sources[lane]];
+  const Lanes& members = warp[inputs[3]];
+  Mask absent = 0;
+  if (lanes != kAllLanes || same_as(members, 0) != kAllLanes)
+    for (U lane : each(lanes))
+      if (!(members[lane] & warp.live() & lane_bit(sources[lane]))) absent |= lane_bit(lane);
   warp.write(instruction.slots[0], result, lanes);
   warp.write(instruction.slots[1], in_range, lanes);
+  if (absent && !warp.replaying) warp.doubts.spoil(instruction.slots[0], absent, instruction);
 }
 
 void decode_shuffle(Decoder& decoder) {

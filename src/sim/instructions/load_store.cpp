@@ -38,7 +38,7 @@ void load(Warp& warp, const Instruction& instruction, Mask lanes) {
     warp.doubts.set(instruction.slots[i], doubt, lanes, &instruction);
   }
   if (!ordering.strong) return;
-  warp.order.observe(lanes, located.hosts.data(), ordering, lanes);
+  warp.order.observe(lanes, located.hosts.data(), ordering);
   warp.note_poll(Wait::memory);
   warp.block.visits.see_all();
 }

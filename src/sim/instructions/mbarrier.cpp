@@ -83,6 +83,7 @@ void test(Warp& warp, const Instruction& instruction, Mask lanes) {
     if (complete) {
       warp.order.acquire(same, mbarrier.completed.clock, instruction.options<Options>().ordering,
                          Scope::block);
+      mbarrier.awaited_copies = mbarrier.completed.copies;
       Visits& visits = warp.block.visits;
       visits.see_up_to(mbarrier.completed.visit);
       visits.waited_for = std::max(visits.waited_for, mbarrier.completed.visit);

@@ -124,8 +124,24 @@ void Block::note_exit(Warp& warp, Mask lanes) {
   if (exited()) {
     skips.check(warp, lanes);
     check_visits(warp, lanes);
+    check_copies(warp, lanes);
   }
   cluster.note_exit(warp, lanes);
+}
+
+void Block::check_copies(Warp& last, Mask lanes) const {
+  for (const auto& [offset, mbarrier] : mbarriers) {
+    if (mbarrier.awaited_copies == mbarrier.open.copies ||
+        last.judge(FaultKind::async_hazard, mbarrier.last_copy) == Verdict::ignore)
+      continue;
+    Fault fault = last.describe(FaultKind::async_hazard, lanes,
+                                "a block exits while a copy may still be writing its shared memory",
+                                join({"the mbarrier is at ", name_shared(offset).second}));
+    fault.notes.push_back({cluster.grid.source(*mbarrier.last_copy),
+                           "the copy was issued here; no thread waited for its phase, or fewer "
+                           "transaction bytes were expected than sent"});
+    return last.report(std::move(fault));
+  }
 }
 
 void Block::check_visits(Warp& last, Mask lanes) const {

@@ -1,6 +1,7 @@
 #include "sim/machine/clock.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace tegula::sim {
 
@@ -9,6 +10,15 @@ struct FarNode {
 
   std::array<FarTree, kChildren> children;
   std::vector<Known> agents;  ///< Of a leaf, which stands for one cluster.
+  /// Nodes that were last found to hold nothing more than this one. After a barrier of the grid
+  /// every block joins the same two trees, and only the first has to look at their leaves.
+  mutable std::array<std::weak_ptr<const FarNode>, 2> includes;
+
+  bool is_known_to_include(const FarTree& other) const {
+    return std::any_of(includes.begin(), includes.end(), [&](const auto& included) {
+      return !included.owner_before(other) && !other.owner_before(included);
+    });
+  }
 };
 
 namespace {
@@ -18,13 +28,21 @@ constexpr uint32_t kLaneBitCount = 5, kMostAgentBits = 30;
 /// Returns one of the two, rather than a copy, wherever it can.
 FarTree joined(const FarTree& a, const FarTree& b) {
   if (!a || !b || a == b) return a ? a : b;
+  if (a->is_known_to_include(b)) return a;
+  if (b->is_known_to_include(a)) return b;
   FarNode both{{}, a->agents};
   for (uint32_t i = 0; i < FarNode::kChildren; ++i)
     both.children[i] = joined(a->children[i], b->children[i]);
   both.agents.resize(std::max(a->agents.size(), b->agents.size()));
   for (size_t i = 0; i < b->agents.size(); ++i) both.agents[i].join(b->agents[i]);
-  for (const FarTree* one : {&std::min(a, b), &std::max(a, b)})
-    if (both.children == (*one)->children && both.agents == (*one)->agents) return *one;
+  // Of two equal trees all callers should choose the same.
+  auto [low, high] = std::minmax(a, b);
+  for (auto [one, other] : {std::pair{&low, &high}, {&high, &low}}) {
+    if (both.children != (*one)->children || both.agents != (*one)->agents) continue;
+    auto& includes = (*one)->includes;
+    includes[1] = std::exchange(includes[0], *other);
+    return *one;
+  }
   return std::make_shared<const FarNode>(std::move(both));
 }
 
@@ -45,9 +63,13 @@ Known known_of(const FarTree& tree, const Numbering& numbering, Stamp stamp) {
 
 void Known::join(const Known& other) {
   all = std::max(all, other.all);
+  // There is room for one set of lanes. Two that make up the warp still fit.
+  if (std::min(some, other.some) > all && (lanes | other.lanes) == kAllLanes)
+    all = std::min(some, other.some);
   lanes = (some > all ? lanes : 0) | (other.some > all ? other.lanes : 0);
   some = std::max(some, other.some);
-  proxied = std::max(proxied, other.proxied);
+  proxied_shared = std::max(proxied_shared, other.proxied_shared);
+  proxied_global = std::max(proxied_global, other.proxied_global);
 }
 
 Far joined(const Far& a, const Far& b) {
@@ -60,7 +82,7 @@ bool Far::covers(const Numbering& numbering, Stamp stamp) const {
 
 bool Far::covers_through_proxy(const Numbering& numbering, Stamp stamp) const {
   uint32_t time = numbering.time(stamp);
-  return known_of(known, numbering, stamp).proxied >= time ||
+  return known_of(known, numbering, stamp).proxied_global >= time ||
          known_of(proxied, numbering, stamp).covers(stamp % kLanes, time);
 }
 

@@ -14,7 +14,8 @@ struct Known {
   uint32_t all = 0;   ///< Those of every lane, up to this time.
   uint32_t some = 0;  ///< Those of `lanes`, up to this time.
   Mask lanes = 0;
-  uint32_t proxied = 0;  ///< Up to this time, a proxy fence follows them.
+  /// Up to these times, a proxy fence for that memory follows them.
+  uint32_t proxied_shared = 0, proxied_global = 0;
 
   static Known of(Mask lanes, Mask live, uint32_t time) {
     return live & ~lanes ? Known{0, time, lanes} : Known{time};
@@ -38,7 +39,7 @@ using FarTree = std::shared_ptr<const FarNode>;
 /// Knowledge that has passed through global memory.
 struct Far {
   FarTree known;
-  FarTree proxied;  ///< What was known at a proxy fence.
+  FarTree proxied;  ///< What was known at a proxy fence for global memory.
 
   explicit operator bool() const { return known != nullptr; }
   bool operator==(const Far&) const = default;

@@ -51,13 +51,47 @@ void Cluster::start(uint64_t its_turn) {
   }
 }
 
+bool Cluster::run_turn(Warp& warp) {
+  try {
+    return warp.run();
+  } catch (Fault& fault) {
+    if (fault.kind != FaultKind::undefined_value || fault.notes.empty()) throw;
+    throw explain(warp, std::move(fault));
+  }
+}
+
+/// Memory often holds no value only because its writer has not had its turn. So the other warps go
+/// on for a little, and if one races with the read, that is the fault to report.
+Fault Cluster::explain(const Warp& stopped, Fault undefined) {
+  constexpr uint32_t kRounds = 8;
+  std::vector<Warp*> others = warps_;
+  std::erase(others, &stopped);
+  size_t length = printed.size();
+  std::optional<Fault> cause;
+  for (uint32_t round = 0; round < kRounds && !cause; ++round) {
+    for (Warp*& warp : others) {
+      try {
+        if (warp && warp->live() && !cause) warp->run();
+      } catch (Fault& fault) {
+        warp = nullptr;
+        if ((fault.kind == FaultKind::race || fault.kind == FaultKind::async_hazard) &&
+            !fault.notes.empty() &&
+            fault.notes[0].source.ptx_line == undefined.notes[0].source.ptx_line)
+          cause = std::move(fault);
+      }
+    }
+  }
+  printed.resize(length);
+  return cause.value_or(std::move(undefined));
+}
+
 Cluster::Round Cluster::run_round() {
   for (size_t i = warps_.size(); grid.launch.options.seed != 0 && i > 1; --i)
     std::swap(warps_[i - 1], warps_[next_random(random_) % i]);
   uint64_t before = progress_;
   bool computing = false;
   for (Warp* warp : warps_)
-    if (warp->live()) computing |= warp->run();
+    if (warp->live()) computing |= run_turn(*warp);
   if (live_threads_ == 0) return Round::finished;
   if (computing || progress_ != before) return Round::working;
   for (const Warp* warp : warps_)

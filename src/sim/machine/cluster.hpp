@@ -65,6 +65,7 @@ class Block {
   uint32_t needed(const Barrier& barrier) const;
   void count_warp(Warp& warp, uint32_t number);
   void release_if_complete(uint32_t number);
+  void check_copies(Warp& last, Mask lanes) const;
   void check_visits(Warp& last, Mask lanes) const;
 
   std::array<Barrier, kBarriers> barriers_;
@@ -115,6 +116,8 @@ class Cluster {
   std::deque<Block> blocks;
 
  private:
+  bool run_turn(Warp& warp);
+  Fault explain(const Warp& stopped, Fault undefined);
   void count_arrivals(uint32_t threads);
   std::string describe_wait(const Warp& warp, const Path& path) const;
 

@@ -6,6 +6,17 @@ namespace tegula::sim {
 
 using Role = Instruction::Role;
 
+namespace {
+
+const char* explain_origin(const Instruction& source) {
+  if (!source.outputs) return "it comes from this division by zero";
+  return source.role == Role::computes
+             ? "it comes from this shuffle, whose source lane has exited or is not in its mask"
+             : "it comes from this read of memory that holds no value";
+}
+
+}  // namespace
+
 void Doubts::set(Slot slot, const Lanes& bits, Mask lanes, const Instruction* origin) {
   registers_.resize(slots_);
   Register& entry = registers_[slot];
@@ -29,6 +40,11 @@ void Doubts::clear() {
   for (Slot slot = 0; any(); ++slot) clear(slot, kAllLanes);
 }
 
+void Doubts::spoil(Slot slot, Mask lanes, const Instruction& instruction) {
+  spoiled_ = {slot, lanes};
+  set(slot, ~0u, lanes, &instruction);
+}
+
 const Instruction* Doubts::origin(const Instruction& instruction) const {
   const Instruction* found = nullptr;
   auto look = [&](Slot slot) {
@@ -43,9 +59,7 @@ Fault Doubts::describe(const Warp& warp, Mask lanes, std::string_view what) cons
   Fault fault =
       warp.describe(FaultKind::undefined_value, lanes, join({"an undefined value ", what}));
   if (const Instruction* source = origin(warp.instruction()))
-    fault.notes.push_back({warp.grid.source(*source),
-                           source->outputs ? "it comes from this read of memory that holds no value"
-                                           : "it comes from this division by zero"});
+    fault.notes.push_back({warp.grid.source(*source), explain_origin(*source)});
   return fault;
 }
 
@@ -60,7 +74,9 @@ void Doubts::execute(Warp& warp, const Instruction& instruction, Mask active, Ma
   if (instruction.role != Role::acts && instruction.role != Role::wgmma) {
     Mask unsure = guard == kNoSlot ? 0 : this->lanes(guard) & active;
     const Instruction* source = unsure ? registers_[guard].origin : nullptr;
+    spoiled_ = {};
     if (lanes) compute(warp, instruction, lanes);
+    if (spoiled_.second) spoil(spoiled_.first, spoiled_.second, instruction);
     for (uint32_t i = 0; unsure && i < instruction.outputs; ++i)
       set(instruction.slots[i], 1, unsure, source);
     return;

@@ -28,6 +28,8 @@ class Doubts {
     if (this->lanes(slot) & lanes) set(slot, 0, lanes, nullptr);
   }
   void clear();
+  /// For a computing instruction whose result is undefined whatever its inputs are.
+  void spoil(Slot slot, Mask lanes, const Instruction& instruction);
 
   /// Runs an instruction for `lanes` of the `active` ones, while there is any doubt.
   void execute(Warp& warp, const Instruction& instruction, Mask active, Mask lanes);
@@ -52,6 +54,7 @@ class Doubts {
   size_t slots_;
   std::vector<Register> registers_;  ///< Empty until the first doubt.
   uint32_t count_ = 0;
+  std::pair<Slot, Mask> spoiled_{};  ///< By the running instruction.
   std::vector<Slot> inputs_, outputs_;
   std::vector<Lanes> before_, results_;
 };

@@ -25,8 +25,11 @@ class Mbarrier {
   struct Contents {
     Clock clock;
     uint64_t visit = 0;
+    uint64_t copies = 0;  ///< How many have signalled it so far.
   };
   Contents open, completed;
+  uint64_t awaited_copies = 0;
+  const Instruction* last_copy = nullptr;
   uint32_t rank;         ///< Of its block.
   Stamp initialization;  ///< 0 once a cluster barrier has made it known to all.
 

@@ -82,8 +82,9 @@ Resolved resolve(Warp& warp, uint32_t lane, Pointer pointer, const Access& acces
   }
   place.region = tagged ? tagged : whole;
   place.host = base ? base + place.offset : reinterpret_cast<std::byte*>(place.offset);
-  place.shadowed = place.space != Space::local && !place.region->read_only &&
-                   (place.region->may_change || writes(access.use));
+  // Reserved memory is cooperative groups' own, and they count on lanes running in step.
+  place.shadowed = place.space != Space::local && whole != &grid.reserved_shared &&
+                   !place.region->read_only && (place.region->may_change || writes(access.use));
   if (place.region->read_only && writes(access.use)) return {place, Problem::read_only};
   if (place.offset & (access.alignment - 1)) return {place, Problem::misaligned};
   if (tagged && tagged->footprint && !tagged->footprint->covers(offset, access.bytes))
@@ -92,6 +93,7 @@ Resolved resolve(Warp& warp, uint32_t lane, Pointer pointer, const Access& acces
 }
 
 std::string name_of(const Region& region) {
+  if (region.name.starts_with("__local_depot")) return "the thread's local arrays";
   if (!region.name.empty()) return join({"`", region.name, "`"});
   return region.space == Space::shared  ? "shared memory"
          : region.space == Space::local ? "local memory"

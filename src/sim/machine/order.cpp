@@ -75,12 +75,14 @@ bool Order::follows(uint32_t lane, Stamp stamp) const {
          any_clock(lane, [&](const Clock& clock) { return clock.covers(numbering, first, stamp); });
 }
 
-bool Order::follows_through_proxy(uint32_t lane, Stamp stamp) const {
+bool Order::follows_through_proxy(uint32_t lane, Stamp stamp, Space space) const {
   const Numbering& numbering = warp_.grid.numbering;
   uint64_t agent = numbering.agent_of(stamp), near = agent - warp_.cluster.first_agent;
   if (!numbering.is_warp(numbering.near_agent(agent))) return true;
   return any_clock(lane, [&](const Clock& clock) {
-    return (near < clock.near.size() && clock.near[near].proxied >= numbering.time(stamp)) ||
+    Known known = near < clock.near.size() ? clock.near[near] : Known{};
+    if (space != Space::global) return known.proxied_shared >= numbering.time(stamp);
+    return known.proxied_global >= numbering.time(stamp) ||
            clock.far.covers_through_proxy(numbering, stamp);
   });
 }
@@ -142,11 +144,15 @@ void Order::fence(Mask lanes, Ordering ordering) {
     fenced_far_ = fenced_[0].exported(warp_.grid.numbering, warp_.cluster.first_agent);
 }
 
-void Order::proxy_fence(Mask lanes) {
+void Order::proxy_fence(Mask lanes, Space space) {
   Clock known;
   release(lanes, known);
-  for (Known& agent : known.near) agent = {.proxied = std::max(agent.all, agent.some)};
-  known.far.proxied = known.far.known;
+  bool shared = space != Space::global, global = space == Space::global || space == Space::generic;
+  for (Known& agent : known.near) {
+    uint32_t time = std::max(agent.all, agent.some);
+    agent = {.proxied_shared = shared ? time : 0, .proxied_global = global ? time : 0};
+  }
+  if (global) known.far.proxied = known.far.known;
   acquire(lanes, known);
 }
 
@@ -172,14 +178,14 @@ void Order::publish(Mask lanes, std::byte* const* hosts, Ordering ordering) {
                [](const Far& a, const Far& b) { return joined(a, b); });
 }
 
-void Order::observe(Mask lanes, std::byte* const* hosts, Ordering ordering, Mask learners) {
+void Order::observe(Mask lanes, std::byte* const* hosts, Ordering ordering) {
   for (Scope reach : near_scopes(ordering.scope))
     for_each_signal(signals(reach), lanes, hosts,
-                    [&](const auto& clock) { acquire(learners, *clock, ordering, reach); });
+                    [&](const auto& clock) { acquire(lanes, *clock, ordering, reach); });
   if (ordering.scope != Scope::grid) return;
   for_each_signal(warp_.cluster.global.signals, lanes, hosts, [&](const Far& far) {
     if (ordering.acquires)
-      acquire(learners, {{}, far});
+      acquire(lanes, {{}, far});
     else
       awaiting_far_fence_ = joined(awaiting_far_fence_, far);
   });

@@ -25,7 +25,7 @@ class Order {
   /// Whether an access happened before what a lane does next.
   bool follows(uint32_t lane, Stamp stamp) const;
   /// Whether a proxy fence lies between such an access and the lane.
-  bool follows_through_proxy(uint32_t lane, Stamp stamp) const;
+  bool follows_through_proxy(uint32_t lane, Stamp stamp, Space space) const;
 
   void release(Mask lanes, Clock& into);
   void acquire(Mask lanes, const Clock& from);
@@ -40,11 +40,12 @@ class Order {
   void synchronize(Mask lanes);
   void fence(Mask lanes, Ordering ordering);
   bool has_fenced_far() const { return static_cast<bool>(fenced_far_); }
-  void proxy_fence(Mask lanes);
+  /// Generic space stands for all memory.
+  void proxy_fence(Mask lanes, Space space);
 
   /// A strong write to, or read of, `hosts[lane]`.
   void publish(Mask lanes, std::byte* const* hosts, Ordering ordering);
-  void observe(Mask lanes, std::byte* const* hosts, Ordering ordering, Mask learners);
+  void observe(Mask lanes, std::byte* const* hosts, Ordering ordering);
 
  private:
   /// The block, and the cluster if that is more, as far as a scope spans them.

@@ -171,29 +171,30 @@ void RaceCheck::join_crowd(Stamp mine, ShadowPage& page, uint32_t cell) {
 void RaceCheck::read(uint32_t lane, const Place& place, const std::byte* host, uint32_t bytes) {
   if (!place.shadowed) return;
   Stamp mine = stamp_ + (actor_.by_whole_warp ? 0 : lane);
-  for_each_run(
-      place, host, bytes, [&](ShadowPage& page, uint32_t first, uint32_t end, uint32_t done) {
-        page.prepare(false, false);
-        Stamp cleared = 0;
-        for (uint32_t cell = first; cell < end; ++cell) {
-          Stamp other = page.writes.empty() ? 0 : page.writes[cell];
-          if (other && other != cleared) {
-            const std::byte* at = host + done + ((cell - first) << page.shift);
-            if (!follows(lane, other)) {
-              bool own_value = Numbering::strength(other) == Strength::repeated &&
-                               numbering_.agent_of(other) == own_thread_ / kLanes;
-              if (!excused(other) && !own_value)
-                note_conflict(lane, {other, false, true, Lack::order, place}, at);
-            } else if (actor_.async_proxy && !warp_.order.follows_through_proxy(lane, other)) {
-              note_conflict(lane, {other, false, true, Lack::proxy_fence, place}, at);
-            } else if (warp_.instruction().noncoherent) {
-              note_conflict(lane, {other, false, true, Lack::coherence, place}, at);
-            }
-            cleared = other;
-          }
-          note_read(mine, page, cell);
-        }
-      });
+  for_each_run(place, host, bytes,
+               [&](ShadowPage& page, uint32_t first, uint32_t end, uint32_t done) {
+                 page.prepare(false, false);
+                 Stamp cleared = 0;
+                 for (uint32_t cell = first; cell < end; ++cell) {
+                   Stamp other = page.writes.empty() ? 0 : page.writes[cell];
+                   if (other && other != cleared) {
+                     const std::byte* at = host + done + ((cell - first) << page.shift);
+                     if (!follows(lane, other)) {
+                       bool own_value = Numbering::strength(other) == Strength::repeated &&
+                                        numbering_.agent_of(other) == own_thread_ / kLanes;
+                       if (!excused(other) && !own_value)
+                         note_conflict(lane, {other, false, true, Lack::order, place}, at);
+                     } else if (actor_.async_proxy &&
+                                !warp_.order.follows_through_proxy(lane, other, place.space)) {
+                       note_conflict(lane, {other, false, true, Lack::proxy_fence, place}, at);
+                     } else if (warp_.instruction().noncoherent) {
+                       note_conflict(lane, {other, false, true, Lack::coherence, place}, at);
+                     }
+                     cleared = other;
+                   }
+                   note_read(mine, page, cell);
+                 }
+               });
 }
 
 void RaceCheck::check_readers(uint32_t lane, const Place& place, const std::byte* host,
@@ -358,7 +359,9 @@ void RaceCheck::report() {
     access = join({"race: non-coherent ", access, " that the same launch writes"});
     note.text += " wrote it here; ld.global.nc, as for __ldg, may miss that after any barrier";
   } else if (lack == Lack::proxy_fence) {
-    access += " that was written with no fence.proxy.async after it";
+    access += place.block
+                  ? " that was written with no fence.proxy.async after it"
+                  : " that was written with no fence.proxy.async for global memory after it";
     note.text += " wrote it here";
   } else if (first.agent.stream != Stream::warp) {
     std::string_view operation = operation_of(first.agent.stream);
