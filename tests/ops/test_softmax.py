@@ -3,25 +3,16 @@ import numpy as np
 import pytest
 
 import tegula
-from tegula.ops import softmax
-
-BF16 = ml_dtypes.bfloat16
-
-
-def random(shape, dtype):
-    return (3 * np.random.default_rng(0).standard_normal(shape)).astype(dtype)
+from row_cases import BF16, WIDE_SHAPES, assert_rounded, exact_softmax, random
+from tegula.ops import _softmax, softmax
 
 
 def check(result, x):
-    wide = x.astype(np.float64)
-    with np.errstate(invalid="ignore"):
-        exact = np.exp(wide - wide.max(-1, keepdims=True))
-    exact /= exact.sum(-1, keepdims=True)
     info = ml_dtypes.finfo(x.dtype)
     assert result.dtype == x.dtype
     np.testing.assert_allclose(
         result.astype(np.float64),
-        exact,
+        exact_softmax(x),
         rtol=max(float(info.eps), 1e-5),
         atol=float(info.smallest_subnormal) + 1e-37,
     )
@@ -38,6 +29,29 @@ def test_any_width_is_right(device, width):
 def test_any_type_and_rank_is_right(device, dtype, shape):
     x = random(shape, dtype)
     check(device.numpy(softmax(device.array(x))), x)
+
+
+@pytest.mark.parametrize("shape", [(37, 24), (3, 1001), *WIDE_SHAPES])
+def test_wide_rows_and_the_derivative_are_right(device, target, shape):
+    x, slopes = random(shape, BF16), random(shape, BF16, seed=1)
+    y = softmax(device.array(x))
+    check(device.numpy(y), x)
+    (dx,) = _softmax.backward(device.array(slopes), [True], y)
+    shares, slopes = device.numpy(y).astype(np.float64), slopes.astype(np.float64)
+    assert_rounded(device.numpy(dx), shares * (slopes - (shares * slopes).sum(-1, keepdims=True)))
+
+
+def test_a_wide_row_may_be_masked_in_part_or_whole(device):
+    x = random((3, 40_000), BF16)
+    x[0, 3:], x[1, :-3], x[2] = -np.inf, -np.inf, -np.inf
+    check(device.numpy(softmax(device.array(x))), x)
+
+
+def test_leading_axes_may_have_any_strides(device):
+    x = random((4, 1, 6, 5, 16), np.float16)
+    check(
+        device.numpy(softmax(device.array(x).swapaxes(0, 3)[:, :, :4])), x.swapaxes(0, 3)[:, :, :4]
+    )
 
 
 def test_strided_views_work(device):

@@ -1,6 +1,9 @@
 """Tuned kernels, written in Tegula's own dialects."""
 
+from ._copy import copy
+from ._cross_entropy import cross_entropy
 from ._matmul import matmul
+from ._norms import layer_norm, rms_norm
 from ._softmax import softmax
 
-__all__ = ["matmul", "softmax"]
+__all__ = ["copy", "cross_entropy", "layer_norm", "matmul", "rms_norm", "softmax"]

@@ -11,13 +11,14 @@ from .._errors import ArgumentError, located
 from ..cute._numeric import type_of
 
 VECTOR_BYTES = 16
+FLOATS = cute.BFloat16, cute.Float16, cute.Float32
 _OVERLAP_EFFORT: Any = 10_000  # Older NumPy releases type `max_work` as only -1 or 0.
 
 
 def refuse(message: str) -> NoReturn:
     """Raises an error about the line that called the operation."""
     frame: Any = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and frame.f_globals.get("__package__") in (__package__, "torch.autograd"):
         frame = frame.f_back
     raise located(ArgumentError, message, (frame.f_code.co_filename, frame.f_lineno, 0, 0))
 
@@ -53,6 +54,18 @@ class Operand:
 
     def require_like(self, other: "Operand") -> None:
         self.require_type([other.dtype])
+        self.require_beside(other)
+
+    def require_shape(self, shape: tuple[int, ...]) -> None:
+        if self.shape != shape:
+            refuse(f"`{self.name}` must have the shape {shape}, not {self.shape}")
+
+    def require_apart(self, *inputs: "Operand | None") -> None:
+        for other in inputs:
+            if other and self.overlaps(other):
+                refuse(f"`{self.name}` overlaps `{other.name}`")
+
+    def require_beside(self, other: "Operand") -> None:
         if self.device != other.device:
             refuse(f"`{self.name}` is on {self._place()}, but `{other.name}` on {other._place()}")
 
@@ -68,6 +81,25 @@ class Operand:
             and self.address % VECTOR_BYTES == 0
             and all(step > 0 and step % per_vector == 0 for step in others)
         )
+
+    def has_vectors(self, axis: int, count: int) -> bool:
+        """Whether `axis` consists of runs of `count` neighbours, aligned for the widest access."""
+        aligned = min(count, VECTOR_BYTES // self.dtype.bytes)
+        axis %= len(self.shape)
+        for at, (extent, step) in enumerate(zip(self.shape, self.strides, strict=True)):
+            if extent > 1 and (step != 1 if at == axis else step % aligned):
+                return False
+        return self.shape[axis] % count == 0 and self.address % (aligned * self.dtype.bytes) == 0
+
+    def widest_vector(self, axis: int) -> int:
+        """How many elements along `axis` one access can move."""
+        count = VECTOR_BYTES // self.dtype.bytes
+        while count > 1 and not self.has_vectors(axis, count):
+            count //= 2
+        return count
+
+    def is_same_view(self, other: "Operand") -> bool:
+        return (self.address, self.strides) == (other.address, other.strides)
 
     def _span(self) -> tuple[int, int]:
         """The first byte, and the one after the last."""
@@ -112,10 +144,11 @@ class Operand:
 
 def result(out: Any, shape: tuple[int, ...], like: Operand) -> Operand:
     """`out`, checked; or else a new tensor of `like`'s framework, type and device."""
-    operand = Operand("out", _empty(like.tensor, shape) if out is None else out)
+    if out is None:
+        return allocate(shape, like)
+    operand = Operand("out", out)
     operand.require_like(like)
-    if operand.shape != shape:
-        refuse(f"`out` must have the shape {shape}, not {operand.shape}")
+    operand.require_shape(shape)
     if operand.read_only:
         refuse("`out` is read-only")
     if operand.repeats_elements():
@@ -123,15 +156,18 @@ def result(out: Any, shape: tuple[int, ...], like: Operand) -> Operand:
     return operand
 
 
-def _empty(like: Any, shape: tuple[int, ...]) -> Any:
-    if isinstance(like, np.ndarray):
-        return np.empty(shape, like.dtype)
-    if hasattr(like, "new_empty"):
-        return like.new_empty(shape)
-    if type(like).__module__.startswith("cupy"):
-        with like.device:
-            return sys.modules["cupy"].empty(shape, like.dtype)
-    refuse(f"cannot make a result like a {type(like).__name__}\nhint: pass one as `out=`")
+def allocate(shape: tuple[int, ...], like: Operand, dtype: str | None = None) -> Operand:
+    """A new dense tensor of `like`'s framework and device. `dtype` is a name, such as "float32"."""
+    tensor = like.tensor
+    if isinstance(tensor, np.ndarray):
+        return Operand("out", np.empty(shape, dtype or tensor.dtype))
+    if hasattr(tensor, "new_empty"):
+        chosen = dtype and getattr(sys.modules["torch"], dtype)
+        return Operand("out", tensor.new_empty(shape, dtype=chosen))
+    if type(tensor).__module__.startswith("cupy"):
+        with tensor.device:
+            return Operand("out", sys.modules["cupy"].empty(shape, dtype or tensor.dtype))
+    refuse(f"cannot make a result like a {type(tensor).__name__}\nhint: pass one as `out=`")
 
 
 def any_tensor(dtype: Any, shape: Sequence[Any], vector_axis: int | None = None) -> cute.Tensor:

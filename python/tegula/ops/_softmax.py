@@ -1,16 +1,28 @@
-"""Softmax over the last axis: checks its operands, and shapes the kernel to the row."""
+"""Softmax over the last axis, and its derivative."""
 
-import functools
+import math
+from collections.abc import Sequence
 from typing import Any
 
-from .. import _native, cute
-from ._operands import VECTOR_BYTES, Operand, any_tensor, refuse, result
-from ._softmax_kernel import Plan, normalise
+from .. import cute
+from ._autograd import differentiable
+from ._operands import Operand, allocate, refuse, result
+from ._rows import Tuning, float_rows, schedule
+from ._team import Plan, Reader, Row, Team, total
 
-_BLOCK = 64  # the fewest threads in a block; narrow rows share one
-# The most threads on a row, and values in each, from the quickest to the largest. Small blocks
-# keep more rows in flight on a multiprocessor, so that one's loads hide another's reductions.
-_SIZES = (512, 16), (512, 32), (1024, 32)
+_LOG2_E = math.log2(math.e)
+_LOWEST = -3.4028234663852886e38  # the least finite float32
+
+FORWARD = (
+    Tuning(threads=256, held=32),
+    Tuning(threads=256, held=64, blocks=16, stages=1),
+    Tuning(threads=512, held=0, blocks=8),
+)
+BACKWARD = (
+    Tuning(threads=256, held=16),
+    Tuning(threads=256, held=64, blocks=16, stages=1, chunk=16),
+    Tuning(threads=512, held=0, blocks=8, chunk=16),
+)
 
 
 def softmax(x: Any, out: Any = None) -> Any:
@@ -18,36 +30,65 @@ def softmax(x: Any, out: Any = None) -> Any:
 
     `x` holds bfloat16, float16 or float32, with any strides. `out` may be `x` itself.
     """
-    source = Operand("x", x)
-    source.require_type([cute.BFloat16, cute.Float16, cute.Float32])
-    if not source.shape:
-        refuse("`x` needs at least one axis")
+    return differentiable(forward, backward, out, x)
+
+
+def forward(out: Any, x: Any) -> tuple[Any, Sequence[Any]]:
+    source = float_rows("x", x)
     target = result(out, source.shape, source)
-    in_place = (target.address, target.strides) == (source.address, source.strides)
-    if not in_place and target.overlaps(source):
+    if not target.is_same_view(source) and target.overlaps(source):
         refuse("`out` overlaps `x`, and is not `x` itself")
     if not source.is_empty:
-        rank, width = len(source.shape), source.shape[-1]
-        vector = VECTOR_BYTES // source.dtype.bytes
-        if width % vector or not all(each.has_vector_rows(rank - 1) for each in (source, target)):
-            vector = 1
-        huge = max(source.shape) >= 2**31
-        target_name = _native.target_of(source.device)
-        _compile(source.dtype, rank, _plan(width, vector), huge, target_name)(x, target.tensor)
-    return target.tensor
+        schedule(FORWARD, [source]).launch(softmax_kernel, [source, target])
+    return target.tensor, [target.tensor]
 
 
-def _plan(width: int, vector: int) -> Plan:
-    padded = 1 << (width - 1).bit_length()
-    most, values = next((size for size in _SIZES if size[0] * size[1] >= padded), _SIZES[-1])
-    threads = min(max(padded // values, min(padded // vector, 32)), most)
-    values = min(padded // threads, values)
-    return Plan(max(_BLOCK // threads, 1), threads, values, vector, threads * values >= width)
+def backward(gradient: Any, needed: Sequence[bool], y: Any) -> Sequence[Any]:
+    inputs = [Operand("y", y), Operand("gradient", gradient)]
+    dx = allocate(inputs[0].shape, inputs[0])
+    if not dx.is_empty:
+        schedule(BACKWARD, inputs).launch(softmax_backward_kernel, [*inputs, dx])
+    return [dx.tensor]
 
 
-@functools.cache
-def _compile(dtype: Any, rank: int, plan: Plan, huge: bool, target: str) -> Any:
-    extent = cute.sym_int64 if huge else cute.sym_int
-    shape = [*(extent() for _ in range(rank - 1)), extent(divisibility=plan.vector)]
-    x, out = (any_tensor(dtype, shape, rank - 1 if plan.vector > 1 else None) for _ in range(2))
-    return cute.compile(normalise, x, out, plan, options=f"--gpu-arch {target}")
+def exp_below(values: Any, peak: Any) -> Any:
+    # Subtracting first is exact near the peak, and cannot overflow there.
+    return cute.math.exp2((values - peak) * _LOG2_E, fastmath=True)
+
+
+def peak_and_mass(team: Team, row: Row, source: Reader) -> tuple[Any, Any]:
+    """A row's largest value, and its sum of `exp(value - peak)`, in one pass."""
+    # The peak stays finite, so that a thread which sees only -inf contributes 0 and not NaN.
+    peak, mass = cute.Float32(_LOWEST), cute.Float32(0)
+    for chunk in team.chunks():
+        values = row.load(source, chunk)
+        higher = values.reduce(cute.ReductionOp.MAX, peak, 0)
+        peak, mass = higher, mass * exp_below(peak, higher) + total(exp_below(values, higher))
+    highest = row.max(peak)
+    return highest, row.sum(mass * exp_below(peak, highest))
+
+
+@cute.kernel
+def softmax_kernel(plan: Plan, x: cute.Tensor, y: cute.Tensor) -> None:
+    team = Team(plan, x.shape)
+    source = team.reader(x, fill=-math.inf)
+    for turn in team.turns():
+        row = team.begin(turn)
+        peak, mass = peak_and_mass(team, row, source)
+        scale = 1.0 / mass
+        for chunk in team.chunks():
+            row.store(y, chunk, exp_below(row.load(source, chunk), peak) * scale)
+
+
+@cute.kernel
+def softmax_backward_kernel(plan: Plan, y: cute.Tensor, dy: cute.Tensor, dx: cute.Tensor) -> None:
+    team = Team(plan, y.shape)
+    shares, slopes = team.reader(y), team.reader(dy)
+    for turn in team.turns():
+        row = team.begin(turn)
+        mean = cute.Float32(0)
+        for chunk in team.chunks():
+            mean += total(row.load(shares, chunk) * row.load(slopes, chunk))
+        mean = row.sum(mean)
+        for chunk in team.chunks():
+            row.store(dx, chunk, row.load(shares, chunk) * (row.load(slopes, chunk) - mean))

@@ -1,0 +1,215 @@
+"""Layer and RMS normalisation over the last axis, and their derivatives.
+
+The two differ only in whether a row's mean is subtracted first, so they share their kernels.
+"""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+from .. import cute
+from ..cute import arch
+from ._autograd import differentiable
+from ._launch import launch
+from ._operands import FLOATS, Operand, allocate, refuse, result
+from ._rows import Tuning, float_rows, schedule
+from ._team import ColumnSums, Plan, Reader, Row, Team, square, total
+
+FORWARD = (
+    Tuning(threads=256, held=32),
+    Tuning(threads=256, held=64, blocks=16, stages=1),
+    Tuning(threads=512, held=0, blocks=8),
+)
+BACKWARD = (
+    Tuning(threads=512, held=16, blocks=16, stages=3, turns=0, registers=128, chunk=16),
+    Tuning(threads=512, held=0, blocks=8, turns=0, registers=128, chunk=16),
+)
+_SMALL_BYTES = 2**20  # Partial sums may always take this much, so that few rows still run at once.
+_SUM_THREADS = 512
+
+
+def rms_norm(x: Any, weight: Any = None, eps: float = 1e-5, *, out: Any = None) -> Any:
+    """`x / sqrt(mean(x**2) + eps) * weight` along the last axis, computed in float32."""
+    return differentiable(forward, backward, out, x, weight, None, eps, False)
+
+
+def layer_norm(
+    x: Any, weight: Any = None, bias: Any = None, eps: float = 1e-5, *, out: Any = None
+) -> Any:
+    """`(x - mean(x)) / sqrt(var(x) + eps) * weight + bias` along the last axis, in float32."""
+    return differentiable(forward, backward, out, x, weight, bias, eps, True)
+
+
+def _parameter(name: str, tensor: Any, x: Operand) -> Operand | None:
+    if tensor is None:
+        return None
+    operand = Operand(name, tensor)
+    operand.require_type([dtype for dtype in FLOATS if dtype in (x.dtype, cute.Float32)])
+    operand.require_beside(x)
+    operand.require_shape(x.shape[-1:])
+    return operand
+
+
+def forward(
+    out: Any, x: Any, weight: Any, bias: Any, eps: Any, centres: bool
+) -> tuple[Any, Sequence[Any]]:
+    source = float_rows("x", x)
+    parameters = [_parameter("weight", weight, source), _parameter("bias", bias, source)]
+    if not isinstance(eps, numbers.Real) or not float(eps) >= 0:
+        refuse(f"`eps` must be a number that is not negative, not {eps!r}")
+    target = result(out, source.shape, source)
+    target.require_apart(source, *parameters)
+    if not source.is_empty:
+        teams = schedule(FORWARD, [source], parameters)
+        teams.launch(norm_kernel, [source, target], [], parameters, [float(eps)], (centres,))
+    return target.tensor, [x, weight, bias, float(eps), centres]
+
+
+def backward(
+    gradient: Any, needed: Sequence[bool], x: Any, weight: Any, bias: Any, eps: float, centres: bool
+) -> Sequence[Any]:
+    source, slopes = Operand("x", x), Operand("gradient", gradient)
+    gains, shifts = _parameter("weight", weight, source), _parameter("bias", bias, source)
+    width, dx = source.shape[-1], allocate(source.shape, source)
+    sums = [
+        allocate((width,), each) if each and wanted else None
+        for each, wanted in zip((gains, shifts), needed[1:3], strict=True)
+    ]
+    if source.is_empty:
+        for each in filter(None, sums):
+            each.tensor[...] = 0
+    else:
+        # Each team adds up its own rows. Those partial sums get a twelfth of the memory of `dx`.
+        budget = max(math.prod(source.shape) * source.dtype.bytes // 12, _SMALL_BYTES)
+        most = max(budget // (4 * width * sum(map(bool, sums))), 1) if any(sums) else None
+        teams = schedule(BACKWARD, [source, slopes], [gains], most_teams=most)
+        partial = [each and allocate((teams.teams, width), source, "float32") for each in sums]
+        matrices = [source, slopes, dx]
+        teams.launch(norm_backward_kernel, matrices, [], [gains, *partial], [eps], (centres,))
+        depth = min(1 << (teams.teams // 8).bit_length(), 64)
+        pairs = [[*pair] for pair in zip(partial, sums, strict=True) if pair[0]]
+        if pairs:
+            launch(_sum_columns, source.device, (depth,), pairs)
+    return [dx.tensor, *(each and each.tensor for each in sums)]
+
+
+class Deviations:
+    """A row's values less their mean or, for RMS normalisation, as they are."""
+
+    def __init__(self, team: Team, row: Row, source: Reader, centres: bool) -> None:
+        self._row, self._source, self._mean = row, source, None
+        if centres:
+            mass = cute.Float32(0)
+            for chunk in team.chunks():
+                mass += total(row.load(source, chunk))
+            self._mean = row.sum(mass) / cute.Float32(team.width)
+
+    def load(self, chunk: Any) -> cute.TensorSSA:
+        values = self._row.load(self._source, chunk)
+        if self._mean is None:
+            return values
+        return values - cute.where(self._row.inside(chunk), self._mean, 0.0)
+
+
+@cute.kernel
+def norm_kernel(
+    plan: Plan, x: cute.Tensor, y: cute.Tensor, weight: Any, bias: Any, eps: Any, centres: bool
+) -> None:
+    team = Team(plan, x.shape)
+    source = team.reader(x)
+    gains, shifts = (None if each is None else team.reader(each) for each in (weight, bias))
+    per_column = 1.0 / cute.Float32(team.width)
+    for turn in team.turns():
+        row = team.begin(turn)
+        deviations, squares = Deviations(team, row, source, centres), cute.Float32(0)
+        for chunk in team.chunks():
+            squares += total(square(deviations.load(chunk)))
+        scale = cute.math.rsqrt(row.sum(squares) * per_column + eps)
+        for chunk in team.chunks():
+            values = deviations.load(chunk) * scale
+            if gains:
+                values *= row.load(gains, chunk)
+            if shifts:
+                values += row.load(shifts, chunk)
+            row.store(y, chunk, values)
+
+
+@cute.kernel
+def norm_backward_kernel(
+    plan: Plan,
+    x: cute.Tensor,
+    dy: cute.Tensor,
+    dx: cute.Tensor,
+    weight: Any,
+    dweight: Any,
+    dbias: Any,
+    eps: Any,
+    centres: bool,
+) -> None:
+    """With `n` the normalised row and `g = dy * weight`: dx = (g - mean(g) - n mean(g n)) / sd.
+
+    The row's statistics are computed again, which costs less than waiting for saved ones.
+    """
+    team = Team(plan, x.shape)
+    source, slopes = team.reader(x), team.reader(dy)
+    gains = None if weight is None else team.reader(weight)
+    weight_sums, bias_sums = (
+        None if each is None else ColumnSums(team, each) for each in (dweight, dbias)
+    )
+    per_column = 1.0 / cute.Float32(team.width)
+    for turn in team.turns():
+        row = team.begin(turn)
+        deviations = Deviations(team, row, source, centres)
+        squares = along = drift = cute.Float32(0)
+        for chunk in team.chunks():
+            values, slope = deviations.load(chunk), row.load(slopes, chunk)
+            if gains:
+                slope *= row.load(gains, chunk)
+            squares += total(square(values))
+            along += total(slope * values)
+            drift += total(slope)
+        if centres:
+            squares, along, drift = row.sums(squares, along, drift)
+        else:
+            (squares, along), drift = row.sums(squares, along), 0.0
+        scale = cute.math.rsqrt(squares * per_column + eps) if row.exists else 0.0
+        along, drift = along * per_column * scale, drift * per_column
+        for chunk in team.chunks():
+            normal, slope = deviations.load(chunk) * scale, row.load(slopes, chunk)
+            if weight_sums:
+                weight_sums.add(chunk, slope * normal)
+            if bias_sums:
+                bias_sums.add(chunk, slope)
+            if gains:
+                slope *= row.load(gains, chunk)
+            if centres:
+                slope -= drift
+            row.store(dx, chunk, (slope - normal * along) * scale)
+    for sums in filter(None, (weight_sums, bias_sums)):
+        sums.finish()
+
+
+@cute.jit
+def _sum_columns(depth: cute.Constexpr, pairs: Any) -> None:
+    columns = _SUM_THREADS // depth
+    blocks = cute.ceil_div(cute.size(pairs[0][1]), columns)
+    column_sum_kernel(pairs, columns, depth).launch([blocks, len(pairs)], [columns, depth])
+
+
+@cute.kernel
+def column_sum_kernel(pairs: Any, columns: int, depth: int) -> None:
+    """For each pair of a matrix and a vector, `depth` threads add up a column in a fixed order."""
+    (lane, level, _), (block, which, _) = arch.thread_idx(), arch.block_idx()
+    column = block * columns + lane
+    levels = cute.utils.SmemAllocator().allocate_tensor(cute.Float32, (columns, depth))
+    for index, (matrix, out) in enumerate(pairs):
+        if index == which:
+            mass = cute.Float32(0)
+            if column < cute.size(out):
+                for row in cute.range(level, matrix.shape[0], depth, unroll=8):
+                    mass += matrix[row, column]
+            levels[lane, level] = mass
+            arch.sync_threads()
+            if level == 0 and column < cute.size(out):
+                out[column] = total(levels[lane, None].load()).to(out.element_type)
