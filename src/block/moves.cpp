@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "block/lowering.hpp"
+#include "block/products/tile.hpp"
 #include "ir/intrinsics.hpp"
 
 namespace tegula::block {
@@ -167,10 +168,26 @@ class Mover {
       return builder_.pointer_add(buffer.start, lowering_.number(bytes() * int64_t(block)));
     };
 
+    const bool is_plain =
+        blocks_.size() == 1 && (from_.flip | to_.flip) == 0 && writer.covered() == reader.covered();
+    const std::optional<TileLayout> matrices =
+        is_plain ? matrix_layout(blocks_[0][0]->type, writer, reader, local ? warps : Bits())
+                 : std::nullopt;
+
     std::vector<Values> results(blocks_.size(), Values(to_.count()));
     for (uint32_t round = 0; round < 1U << rounds.size(); ++round) {
       const uint32_t fixed = deposit(rounds, round);
       announce(true);
+      if (matrices) {
+        const Tile tile{buffer.start, *matrices};
+        store_tile(lowering_, tile, writer,
+                   pick_registers(blocks_[0], from_, {writer.registers, {}, fixed}));
+        announce(false);
+        const Values values = load_tile(lowering_, tile, reader);
+        for (size_t i = 0; i < values.size(); ++i)
+          results[0][collect(to_.registers, reader.position(i) | fixed)] = values[i];
+        continue;
+      }
       for (size_t b = 0; b < blocks_.size(); ++b) {
         stagings[b].for_each_access(
             lowering_, start(b), writer, 0, [&](Value* pointer, const auto& registers) {

@@ -266,6 +266,37 @@ void copy_to_tile(Lowering& lowering, const Op& op, const Tile& tile) {
   }
 }
 
+std::optional<TileLayout> matrix_layout(Type element, const Placement& first,
+                                        const Placement& second, const Bits& top) {
+  TileLayout layout;
+  layout.element = element;
+  const auto lay = [&](const Bits& order) {
+    layout.offset.assign(std::bit_width(first.covered()), kNone);
+    for (size_t i = 0; i < order.size(); ++i)
+      layout.offset[order[i]] = layout.element_bits() + int(i);
+  };
+  const int in_chunk = kChunkBits - layout.element_bits();
+  for (const auto& [matrices, chunks] : {std::pair(&first, &second), std::pair(&second, &first)}) {
+    if (std::ssize(chunks->registers) < in_chunk || element.is_bool()) continue;
+    Bits order(chunks->registers.begin(), chunks->registers.begin() + in_chunk);
+    lay(order);
+    const Accesses accesses = choose_accesses(layout, *matrices, true);
+    if (!accesses.matrices) continue;
+    const Bits rows(accesses.threads.begin(), accesses.threads.begin() + 3);
+    for (const int bit : std::span(chunks->threads).first(3)) {
+      if (index_of(rows, bit) != kNone) break;
+      append_new(order, {bit});
+    }
+    layout.swizzle_bits = int(order.size()) - in_chunk;
+    for (const Bits* bits : {&rows, &first.threads, &first.registers}) append_new(order, *bits);
+    std::erase_if(order, [&](int bit) { return index_of(top, bit) != kNone; });
+    append_new(order, top);
+    lay(order);
+    return layout;
+  }
+  return std::nullopt;
+}
+
 Placement passage(const TileLayout& from, const TileLayout& to, int thread_bits) {
   const Bits read = memory_order(from), written = memory_order(to);
   const auto part = [](const Bits& bits, size_t first, size_t end) {

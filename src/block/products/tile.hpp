@@ -53,6 +53,11 @@ void store_tile(Lowering& lowering, const Tile& tile, const Placement& placement
 /// Starts to copy the block that a BlockLoad or a CopyAsync names, with zeros where it is masked.
 void copy_to_tile(Lowering& lowering, const Op& op, const Tile& tile);
 
+/// A layout, free of bank conflicts, that one of these placements reaches by matrices and the other
+/// in whole chunks, if there is one. It has only the bits that they cover, and ends in `top`.
+std::optional<TileLayout> matrix_layout(Type element, const Placement& first,
+                                        const Placement& second, const Bits& top);
+
 /// A placement in which a block is both read from one tile and written to another cheaply.
 Placement passage(const TileLayout& from, const TileLayout& to, int thread_bits);
 
