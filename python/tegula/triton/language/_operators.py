@@ -127,7 +127,8 @@ def _division_type(a: Any, b: Any, symbol: str) -> dtype:
     kind = meeting_type(a, b)
     if kind._is_pointer:
         raise refuse(f"`{symbol}` cannot take pointers")
-    return float32 if kind is float16 or kind is bfloat16 else kind
+    has_half = any(isinstance(x, tensor) and x.dtype in (float16, bfloat16) for x in (a, b))
+    return promoted(kind, float32) if has_half else kind
 
 
 def _of_floats(name: str, is_fast: bool, a: Any, b: Any, kind: dtype) -> tensor:

@@ -184,14 +184,19 @@ def _with_index(x: tensor, axis: Any, code: Opcode, keep_dims: Any) -> tuple[ten
     return value, index
 
 
+def as_extreme(x: tensor) -> tensor:
+    """`x` in the type in which its greatest and least are found."""
+    is_narrow = x.dtype.primitive_bitwidth < 32
+    return converted(x, float32 if x.dtype._is_float else int32) if is_narrow else x
+
+
 def _extreme(code: Opcode, input: Any, axis: Any, return_indices: Any, keep_dims: Any) -> Any:
     x = _numbers(input, code.name.lower())
     if plain(return_indices):
         return _with_index(
             converted(x, float32) if x.dtype is bfloat16 else x, axis, code, keep_dims
         )
-    if x.dtype.primitive_bitwidth < 32:
-        x = converted(x, float32 if x.dtype._is_float else int32)
+    x = as_extreme(x)
     return _simple(x, axis, code, _loser(x.dtype, code), keep_dims)
 
 

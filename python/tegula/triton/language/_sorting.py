@@ -7,6 +7,7 @@ from . import _types
 from ._casts import bits_as, converted
 from ._constants import axis_in, known_integer, plain
 from ._operators import arithmetic, where
+from ._reductions import as_extreme
 from ._shapes import sliced, stride_of, with_extent
 from ._tensor import (
     described,
@@ -95,13 +96,13 @@ def sort(x: Any, dim: Any = None, descending: Any = False) -> tensor:
 
 
 def topk(x: Any, k: Any, dim: Any = None) -> tensor:
-    """The `k` greatest along an axis, in descending order."""
+    """The `k` greatest along an axis, in descending order, and in the type that `max` gives."""
     network, k = _Network(x, dim, descending=True), known_integer(k, "`k`")
     if not 1 <= k <= network.extent:
         raise refuse(f"cannot take the greatest {k} of {network.extent} elements")
     network.sort(padded(k))
     network.keep_first(padded(k))
-    return network.values(k)
+    return network.values(k) if k == network.extent else as_extreme(network.values(k))
 
 
 def bitonic_merge(x: Any, dim: Any = None, descending: Any = False) -> tensor:

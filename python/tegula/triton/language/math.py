@@ -83,12 +83,15 @@ tensor.__abs__ = abs  # type: ignore[attr-defined]
 
 
 def fdiv(x: Any, y: Any, ieee_rounding: Any = False) -> tensor:
-    return divide(_floats(x, "fdiv"), _floats(y, "fdiv"), bool(plain(ieee_rounding)))
+    """A quotient of floats, which unlike that of `/` keeps a 16-bit type."""
+    x, y = operand(x), operand(y)
+    quotient = divide(_floats(x, "fdiv"), _floats(y, "fdiv"), bool(plain(ieee_rounding)))
+    return converted(quotient, meeting_type(x, y))
 
 
 def div_rn(x: Any, y: Any) -> tensor:
     """The quotient, rounded to nearest; `/` may be two units in the last place off."""
-    return divide(_floats(x, "div_rn"), _floats(y, "div_rn"), is_exact=True)
+    return fdiv(x, y, ieee_rounding=True)
 
 
 def fma(x: Any, y: Any, z: Any) -> tensor:
