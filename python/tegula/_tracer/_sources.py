@@ -90,6 +90,32 @@ def _compiled(source: str, path: str) -> list[types.CodeType]:
     return list(_codes_in(compile(source, path, "exec", dont_inherit=True)))
 
 
+def _owner(code: types.CodeType) -> str:
+    parts = code.co_qualname.split(".")
+    pairs = zip(parts, parts[1:], strict=False)
+    return next((a for a, b in reversed(list(pairs)) if "<locals>" not in (a, b)), "")
+
+
+def _parsed_alone(code: types.CodeType, lines: list[str], last: int) -> ast.FunctionDef | None:
+    """The definition, where its lines can be told by their indentation. A file may be long."""
+    head = lines[code.co_firstlineno - 1] if last <= len(lines) else ""
+    indent = head[: len(head) - len(head.lstrip())]
+    starts = range(code.co_firstlineno - 1, min(last, len(lines)))
+    start = next((i for i in starts if lines[i].startswith(f"{indent}def {code.co_name}(")), None)
+    if start is None or start < bool(indent):
+        return None
+    inside = indent + " ", indent + "\t"
+    while last < len(lines) and (lines[last].startswith(inside) or lines[last].lstrip()[:1] in "#"):
+        last += 1
+    before = "\n" * (start - 1) + "if 1:\n" if indent else "\n" * start
+    try:
+        node: Any = ast.parse(before + "".join(lines[start:last])).body[0]
+    except SyntaxError:
+        return None
+    node = node.body[0] if indent else node
+    return node if _matches(node, code) else None
+
+
 def find(code: types.CodeType) -> tuple[Definition, str] | None:
     """The definition of `code`, for the caller to change, and the name of the class around it."""
     path, line = code.co_filename, code.co_firstlineno
@@ -105,6 +131,8 @@ def find(code: types.CodeType) -> tuple[Definition, str] | None:
         with warnings.catch_warnings(action="ignore"):  # Python has given them already
             if _is_outdated(code, lines):
                 return None
+            if alone := _parsed_alone(code, lines, last):
+                return alone, _owner(code)
             if (
                 not file
                 or file.lines is not lines
