@@ -151,8 +151,8 @@ class tuple(builtins.tuple[Any, ...]):
     def __add__(self, other: Any) -> "tuple":
         return tuple((*self, *other))
 
-    def __radd__(self, other: Any) -> "tuple":
-        return tuple((*other, *self))
+    def __radd__(self, other: Any) -> Any:
+        return [*other, *self] if isinstance(other, list) else tuple((*other, *self))
 
     def __getitem__(self, index: Any) -> Any:
         item = super().__getitem__(index)
