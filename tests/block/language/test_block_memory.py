@@ -149,7 +149,7 @@ def test_a_hint_as_a_statement_widens_accesses(device):
     x, target = numbers(520), device.array(np.zeros(512, np.float32))
     for claims in (False, True):
         compiled = copy_from[(1,)](device.array(x), target, device.array(np.int32([8])), claims)
-        assert ("ld.global.v4" in compiled.asm["ptx"]) == claims
+        assert (".v4" in compiled.asm["ptx"]) == claims
         np.testing.assert_array_equal(device.numpy(target), x[8:])
 
 
