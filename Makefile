@@ -36,7 +36,7 @@ format: .venv/ready
 # Needs a Hopper GPU, and PyTorch and Triton in the virtual environment.
 bench: build
 	$(BIN)/python benchmarks/matmul.py
-	$(BIN)/python benchmarks/softmax.py
+	$(BIN)/python benchmarks/rows.py
 
 clean:
 	rm -rf build .venv python/tegula/*.so python/tegula/_native.pyi python/tegula/_stand_in

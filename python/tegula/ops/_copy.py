@@ -8,12 +8,13 @@ from .. import cute
 from ..cute import arch
 from ._autograd import differentiable
 from ._launch import Groups, Vectors, launch, merge_axes, merged_layout
-from ._operands import Operand, refuse, result
+from ._operands import VECTOR_BYTES, Operand, refuse, result
 
 _WORDS = {1: cute.Uint8, 2: cute.Uint16, 4: cute.Uint32, 8: cute.Uint64}
-_THREADS = 256
-_STRAIGHT_VECTORS = 2  # for a thread
-_TILE = 64, 64
+_STRAIGHT_THREADS = 256
+_TILE_THREADS = 512
+_TILE_BYTES = 32768
+_TILE_SIDE = 128
 
 
 class Plan(NamedTuple):
@@ -67,8 +68,8 @@ def _plan(source: Operand, out: Operand) -> Plan:
     height, width = (
         1 << (math.prod(out.shape[axis] for axis in group) - 1).bit_length() for group in groups[:2]
     )
-    area = math.prod(_TILE) // (2 if out.dtype.bytes == 8 else 1)
-    height = min(height, max(_TILE[0], area // width))
+    area = min(_TILE_BYTES // out.dtype.bytes, _TILE_SIDE**2)
+    height = min(height, max(_TILE_SIDE, area // width))
     return Plan(groups, (height, area // height), min(written, height), min(read, area // height))
 
 
@@ -83,11 +84,12 @@ def _copy(plan: cute.Constexpr, source: cute.Tensor, out: cute.Tensor) -> None:
     )
     if plan.tile is None:
         source, out = (_as_vectors(each, plan.read) for each in (source, out))
-        blocks = cute.ceil_div(cute.size(out, mode=[1]), _THREADS * _STRAIGHT_VECTORS)
-        straight_kernel(source, out).launch(blocks, _THREADS)
+        turns = min(VECTOR_BYTES // (plan.read * word.bytes), 8)
+        blocks = cute.ceil_div(cute.size(out, mode=[1]), _STRAIGHT_THREADS * turns)
+        straight_kernel(source, out, turns).launch(blocks, _STRAIGHT_THREADS)
     else:
         tiles = *cute.ceil_div(out.shape[:2], plan.tile), *out.shape[2:]
-        transposing_kernel(source, out, tiles, plan).launch(cute.size(tiles), _THREADS)
+        transposing_kernel(source, out, tiles, plan).launch(cute.size(tiles), _TILE_THREADS)
 
 
 def _as_vectors(tensor: cute.Tensor, vector: int) -> cute.Tensor:
@@ -98,9 +100,10 @@ def _as_vectors(tensor: cute.Tensor, vector: int) -> cute.Tensor:
 
 
 @cute.kernel
-def straight_kernel(source: cute.Tensor, out: cute.Tensor) -> None:
-    first = arch.block_idx()[0] * _THREADS * _STRAIGHT_VECTORS + arch.thread_idx()[0]
-    places = [first + i * _THREADS for i in range(_STRAIGHT_VECTORS)]
+def straight_kernel(source: cute.Tensor, out: cute.Tensor, turns: int) -> None:
+    """A thread loads all of its `turns` vectors before it stores any."""
+    first = arch.block_idx()[0] * _STRAIGHT_THREADS * turns + arch.thread_idx()[0]
+    places = [first + i * _STRAIGHT_THREADS for i in range(turns)]
     masks = [cute.full(out.shape[0], at < cute.size(out, mode=[1]), cute.Boolean) for at in places]
     loaded = [source[None, at].load(mask=mask) for at, mask in zip(places, masks, strict=True)]
     for at, mask, values in zip(places, masks, loaded, strict=True):
@@ -132,7 +135,7 @@ def transposing_kernel(source: cute.Tensor, out: cute.Tensor, tiles: Any, plan: 
 def _share(tile: cute.Tensor, mode: int, vector: int) -> cute.Tensor:
     """This thread's vectors along `mode`. Neighbouring threads take neighbouring ones."""
     tile = cute.make_tensor(tile.iterator, cute.select(tile.layout, mode=[mode, 1 - mode]))
-    pattern = cute.make_layout((vector, _THREADS, cute.size(tile) // (vector * _THREADS)))
+    pattern = cute.make_layout((vector, _TILE_THREADS, cute.size(tile) // (vector * _TILE_THREADS)))
     return cute.composition(tile, pattern)[None, arch.thread_idx()[0], None]
 
 

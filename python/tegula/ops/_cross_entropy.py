@@ -12,10 +12,16 @@ from ._rows import Tuning, float_rows, schedule
 from ._softmax import exp_below, peak_and_mass
 from ._team import Plan, Team, total
 
-# Each kernel passes over a row once, so there is no need to hold a wide one.
-FORWARD = Tuning(threads=256, held=32), Tuning(threads=256, held=0, blocks=8)
-BACKWARD = Tuning(threads=256, held=32, blocks=64), Tuning(threads=256, held=0, blocks=64)
-_TOTAL = (Tuning(threads=1024, held=0, blocks=8),)
+FORWARD = (
+    Tuning(threads=64, held=32, chunk=32),
+    Tuning(threads=256, held=64, blocks=16, stages=1, registers=40),
+    Tuning(threads=256, held=0, blocks=8, chunk=32),
+)
+BACKWARD = (
+    Tuning(threads=256, held=16, blocks=64, registers=40),
+    Tuning(threads=256, held=0, blocks=64, chunk=32),
+)
+_TOTAL = (Tuning(threads=1024, held=0, blocks=16, chunk=32),)
 _REDUCTIONS = "mean", "sum", "none"
 
 
@@ -102,7 +108,7 @@ def cross_entropy_kernel(
     for turn in team.turns():
         row = team.begin(turn)
         label = target[row.index] if row.is_mine else -1
-        chosen = cute.Float32(logits[row.index, label]) if 0 <= label < team.width else math.nan
+        chosen = logits[row.index, label] if 0 <= label < team.width else logits.dtype(math.nan)
         peak, mass = peak_and_mass(team, row, source)
         if row.is_mine:
             counts = label != ignored

@@ -17,13 +17,15 @@ from ._rows import Tuning, float_rows, schedule
 from ._team import ColumnSums, Plan, Reader, Row, Team, square, total
 
 FORWARD = (
-    Tuning(threads=256, held=32),
-    Tuning(threads=256, held=64, blocks=16, stages=1),
-    Tuning(threads=512, held=0, blocks=8),
+    Tuning(threads=256, held=32, chunk=8),
+    Tuning(threads=256, held=64, blocks=16, stages=1, registers=48),
+    Tuning(threads=512, held=128, blocks=16, stages=1),
+    Tuning(threads=512, held=0, blocks=8, chunk=32),
 )
 BACKWARD = (
-    Tuning(threads=512, held=16, blocks=16, stages=3, turns=0, registers=128, chunk=16),
-    Tuning(threads=512, held=0, blocks=8, turns=0, registers=128, chunk=16),
+    Tuning(threads=256, held=16, stages=2, turns=0, registers=128),
+    Tuning(threads=256, held=32, blocks=16, stages=3, turns=0, registers=255),
+    Tuning(threads=512, held=0, blocks=8, turns=0, registers=128),
 )
 _SMALL_BYTES = 2**20  # Partial sums may always take this much, so that few rows still run at once.
 _SUM_THREADS = 512

@@ -21,10 +21,11 @@ class Tuning(NamedTuple):
     threads: int  # the most that a team has in a block
     held: int  # the most 16-bit values of a row in a thread, or half as many float32; 0 to stream
     blocks: int = 1  # the most in a team
+    teams: int = 1  # the fewest in a block; they find each other's weights in the L1 cache
     stages: int = 0
     turns: int = 1  # rows for a team; 0 for as few teams as fill the GPU
     registers: int = 64  # for a thread
-    chunk: int = 32  # 16-bit values
+    chunk: int = 16  # 16-bit values
 
 
 def float_rows(name: str, tensor: Any) -> Operand:
@@ -166,12 +167,12 @@ def _schedule(tunings: Sequence[Tuning], problem: _Problem, device: Any, target:
 
 def _resident_teams(plan: Plan, device: Any) -> int:
     if plan.blocks > 1 and plan.reduces:
-        return _native.max_active_clusters(device, plan.blocks) * plan.occupancy
+        return _native.max_active_clusters(device, plan.blocks) * plan.occupancy * plan.teams
     return max(_native.multiprocessors_of(device) * plan.occupancy * plan.teams // plan.blocks, 1)
 
 
 def _plan(tuning: Tuning, problem: _Problem, device: Any) -> Plan | None:
-    """None if the row is too wide for this tuning."""
+    """None if this tuning does not fit the rows."""
     vector, vector_bytes = problem.vector, problem.vector * problem.element_bytes
     row_vectors = problem.width // vector
     # A lone 16-bit value takes a whole register.
@@ -185,9 +186,11 @@ def _plan(tuning: Tuning, problem: _Problem, device: Any) -> Plan | None:
     share = _divide_up(row_vectors, threads * blocks)
     chunks = _divide_up(share, chunk)
     vectors = _divide_up(share, chunks) if held else min(share, chunk)
-    teams, loops = max(_SMALLEST_BLOCK // threads, 1), tuning.turns != 1
+    teams, loops = max(_SMALLEST_BLOCK // threads, tuning.teams), tuning.turns != 1
     occupancy = min(_REGISTERS // (tuning.registers * threads * teams), 16)
     if tuning.stages:
+        if vector_bytes < 4 and not loops:  # too few for cp.async
+            return None
         column_bytes = tuning.stages * problem.input_bytes + loops * problem.weight_bytes
         size = threads * teams * chunks * vectors * vector * column_bytes
         capacity = _native.shared_capacity_of(device)

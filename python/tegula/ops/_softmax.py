@@ -14,14 +14,17 @@ _LOG2_E = math.log2(math.e)
 _LOWEST = -3.4028234663852886e38  # the least finite float32
 
 FORWARD = (
-    Tuning(threads=256, held=32),
-    Tuning(threads=256, held=64, blocks=16, stages=1),
-    Tuning(threads=512, held=0, blocks=8),
+    Tuning(threads=128, held=32, chunk=32),
+    Tuning(threads=128, held=64, registers=128, chunk=32),
+    Tuning(threads=128, held=64, blocks=16, stages=1, registers=48),
+    Tuning(threads=512, held=128, blocks=16, stages=1),
+    Tuning(threads=512, held=0, blocks=8, chunk=32),
 )
 BACKWARD = (
-    Tuning(threads=256, held=16),
-    Tuning(threads=256, held=64, blocks=16, stages=1, chunk=16),
-    Tuning(threads=512, held=0, blocks=8, chunk=16),
+    Tuning(threads=512, held=16),
+    Tuning(threads=128, held=64, blocks=16, stages=1, registers=48),
+    Tuning(threads=256, held=128, blocks=16, stages=1),
+    Tuning(threads=1024, held=0, blocks=8, chunk=32),
 )
 
 

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
     chunks: int  # that a thread holds of a row; 0 if each pass reads the row again
     threads: int  # that a team has in a block
     blocks: int  # in a team
-    teams: int  # in a block; several only if each lies within a warp
+    teams: int  # in a block
     stages: int  # rows in shared memory, of which all but one are on their way; 0 for registers
     loops: bool  # whether a team takes more than one row
     reduces: bool  # whether a team's blocks talk to each other, and so are a cluster
@@ -58,9 +58,10 @@ class Team:
         self.member = rank * plan.threads + thread
         self.slot = slot if plan.teams > 1 else 0
         self.first = group * plan.teams  # the block's first row
-        self.count = arch.grid_dim()[0] // plan.blocks * plan.teams  # of all teams
+        # A step that might be 0 is asserted in the kernel, and a launch waits for an assertion.
+        self.count = max(arch.grid_dim()[0] // plan.blocks * plan.teams, 1)  # of all teams
         self.columns = self.share(cute.make_identity_tensor((self.width,)))
-        self.reducer = Reducer(plan.threads, plan.blocks if plan.reduces else 1, rank)
+        self.reducer = Reducer(plan.threads, plan.blocks if plan.reduces else 1, plan.teams)
         self.readers: list[Reader] = []
         self.stage: Any = -1
 
@@ -107,7 +108,7 @@ class Team:
                     reader.fetch(self, turn, stage)
 
     def begin(self, turn: Any) -> "Row":
-        """Waits for this turn's row, after asking for a later one in place of the last."""
+        """Moves on to this turn's row, and asks for a later one in place of the last."""
         stages = self.plan.stages
         for reader in self.readers:
             if reader.held is not None and not reader.is_staged:
@@ -115,14 +116,15 @@ class Team:
         if stages:
             if self.stage >= 0:
                 self._prefetch(turn + (stages - 1) * self.count, self.stage)
-            # A thread reads only what it fetched itself, so this needs no barrier.
             arch.cp_async_commit_group()
-            arch.cp_async_wait_group(stages - 1)
             self.stage = 0 if self.stage == stages - 1 else self.stage + 1
         return Row(self, turn)
 
     def chunks(self) -> Any:
-        held = self.plan.chunks
+        """Starts a pass over the row, once that has arrived."""
+        held, stages = self.plan.chunks, self.plan.stages
+        if stages:  # A thread reads only what it fetched itself, so this needs no barrier.
+            arch.cp_async_wait_group(stages - 1)
         return range(held) if held else cute.range(cute.size(self.columns, mode=[2]))
 
 

@@ -18,18 +18,23 @@ class Reducer:
     between two mailboxes: no warp can be two rounds ahead of another.
     """
 
-    def __init__(self, threads: int, blocks: int, rank: Any) -> None:
-        self._threads, self._blocks, self._rank = threads, blocks, rank
+    def __init__(self, threads: int, blocks: int, teams: int) -> None:
+        """A team has `threads` in each of its `blocks`, which it shares with other `teams`."""
+        self._threads, self._blocks, self._teams = threads, blocks, teams
         self._warps = threads * blocks // arch.WARP_SIZE
         self._round: Any = 0
         if self._warps <= 1:
             return
         memory = cute.utils.SmemAllocator()
-        self._mailboxes = memory.allocate_tensor(cute.Float32, (self._warps, _MOST_VALUES, 2))
+        self._thread, team, _ = arch.thread_idx()
+        self._leads = (self._thread == 0) & (team == 0)
+        mailboxes = memory.allocate_tensor(cute.Float32, (self._warps, _MOST_VALUES, 2, teams))
+        self._mailboxes = mailboxes[None, None, None, team]
         if blocks > 1:
             self._barriers = memory.allocate_array(cute.Int64, 2)
-            if arch.thread_idx()[0] < 2:
-                arch.mbarrier_init(self._barriers + arch.thread_idx()[0], 1)
+            if self._leads:
+                arch.mbarrier_init(self._barriers, 1)
+                arch.mbarrier_init(self._barriers + 1, 1)
             arch.mbarrier_init_fence()
             arch.cluster_arrive_relaxed()
 
@@ -45,13 +50,13 @@ class Reducer:
             self._post_to_block(mailbox, values)
         self._round += 1
         lanes = min(self._warps, arch.WARP_SIZE)
-        mine = [arch.thread_idx()[0] % lanes + start for start in range(0, self._warps, lanes)]
+        mine = [self._thread % lanes + start for start in range(0, self._warps, lanes)]
         received = [[mailbox[warp, i] for warp in mine] for i in range(len(values))]
         values = [functools.reduce(operation, each) for each in received]
         return [arch.warp_reduction(value, operation, lanes) for value in values]
 
     def _post_to_block(self, mailbox: cute.Tensor, values: Sequence[Any]) -> None:
-        warp, lane = divmod(arch.thread_idx()[0], arch.WARP_SIZE)
+        warp, lane = divmod(self._thread, arch.WARP_SIZE)
         if lane == 0:
             for i, value in enumerate(values):
                 mailbox[warp, i] = value
@@ -59,13 +64,13 @@ class Reducer:
 
     def _post_to_cluster(self, mailbox: cute.Tensor, values: Sequence[Any]) -> None:
         """The cluster's own barrier would also wait for the last row's stores. This does not."""
-        thread = arch.thread_idx()[0]
-        warp, lane = divmod(self._rank * self._threads + thread, arch.WARP_SIZE)
+        member = arch.block_idx()[0] % self._blocks * self._threads + self._thread
+        warp, lane = divmod(member, arch.WARP_SIZE)
         barrier = self._barriers + (self._round & 1)
         if self._round == 0:
             arch.cluster_wait()  # for every block's barriers to exist
-        if thread == 0:
-            arch.mbarrier_arrive_and_expect_tx(barrier, 4 * self._warps * len(values))
+        if self._leads:
+            arch.mbarrier_arrive_and_expect_tx(barrier, 4 * len(values) * self._warps * self._teams)
         arch.sync_warp()  # all lanes have read the last round's mailbox
         if lane < self._blocks:
             for i, value in enumerate(values):
