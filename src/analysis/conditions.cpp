@@ -72,11 +72,16 @@ const Condition* Conditions::assuming(const Condition* list, ir::Value* value, b
 }
 
 const Condition* Conditions::at(const ir::Op& op) {
-  if (const auto found = lists_.find(&op); found != lists_.end()) return found->second;
+  if (const auto list = list_of(op)) return *list;
   if (!op.parent) return nullptr;
   // A cast may have been put in front of a jump that was already read.
   const Condition* last = read(*op.parent, &op);
-  return lists_.try_emplace(&op, last).first->second;
+  return *(list_of(op) = list_of(op).value_or(last));
+}
+
+std::optional<const Condition*>& Conditions::list_of(const ir::Op& op) {
+  if (op.id >= lists_.size()) lists_.resize(2 * size_t{op.id} + 1);
+  return lists_[op.id];
 }
 
 const Condition* Conditions::at_end(const ir::Region& region) { return read(region, nullptr); }
@@ -87,7 +92,7 @@ const Condition* Conditions::read(const ir::Region& region, const ir::Op* last) 
   if (is_new) cursor.list = at_start(region);
   while (cursor.next < region.ops.size()) {
     const ir::Op& op = *region.ops[cursor.next];
-    lists_.try_emplace(&op, cursor.list);
+    list_of(op) = list_of(op).value_or(cursor.list);
     if (&op == last || !is_complete(op)) break;
     ++cursor.next;
     if (!op.exits.empty()) cursor.list = after(op);

@@ -43,13 +43,14 @@ class Conditions {
     const Condition* list = nullptr;
   };
   /// Reads on until `last` has been seen, or to the end.
+  std::optional<const Condition*>& list_of(const ir::Op& op);
   const Condition* read(const ir::Region& region, const ir::Op* last);
   const Condition* at_start(const ir::Region& region);
   const Condition* after(const ir::Op& construct);
 
   std::deque<Condition> storage_;
   std::unordered_map<const ir::Region*, Cursor> cursors_;
-  std::unordered_map<const ir::Op*, const Condition*> lists_;
+  std::vector<std::optional<const Condition*>> lists_;  ///< by operation
 };
 
 }  // namespace tegula::analysis

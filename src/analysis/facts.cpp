@@ -61,7 +61,7 @@ class Facts::Solver {
   };
 
   Entry& entry(const Value* value) {
-    if (value->id >= entries_.size()) entries_.resize(value->module->values.size() + 256);
+    if (value->id >= entries_.size()) entries_.resize(value->module->values.size() * 5 / 4 + 64);
     return entries_[value->id];
   }
 

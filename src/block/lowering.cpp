@@ -203,11 +203,10 @@ Values Lowering::compute(const Op& op, const Placement& placement) {
   columns.reserve(op.operands.size());
   for (Value* operand : op.operands)
     columns.push_back(fetch(operand, op.result()->type.shape, placement));
-  const std::vector<Type> types{op.result()->type.element()};
+  Values operands(columns.size());
   for (size_t i = 0; i < results.size(); ++i) {
-    Values operands(columns.size());
     for (size_t j = 0; j < columns.size(); ++j) operands[j] = columns[j][i];
-    results[i] = builder.emit(op.code, std::move(operands), types, op.immediate, op.attribute)[0];
+    results[i] = builder.pure(op.code, operands, op.result()->type, op.immediate, op.attribute);
   }
   return results;
 }

@@ -69,6 +69,7 @@ std::string escape_format(std::string_view text);
 struct MathFunction {
   std::string name;   ///< as in <cmath>, and "rsqrt" and "rcp"
   bool fast = false;  ///< the hardware's approximation will do
+  friend bool operator==(const MathFunction&, const MathFunction&) = default;
 };
 
 /// The static part of a tiled tensor map, innermost dimension first.

@@ -2,6 +2,7 @@
 #include "ir/builder.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "ir/fold.hpp"
 #include "ir/semantics.hpp"
@@ -19,18 +20,37 @@ void extend(Values& operands, const Values& values, size_t count, Value* otherwi
   if (values.empty()) operands.insert(operands.end(), count, otherwise);
 }
 
-}  // namespace
-
-size_t Builder::KeyHash::operator()(const Key& key) const {
-  uint64_t hash =
-      uint64_t(key.code) | uint64_t(key.type.scalar) << 8 | uint64_t(key.type.shape.code()) << 16;
+uint32_t hash_of(Opcode code, Type type, uint64_t number, std::span<Value* const> operands = {}) {
+  uint64_t hash = uint64_t(code) | uint64_t(type.scalar) << 8 | uint64_t(type.shape.code()) << 16;
   auto mix = [&hash](uint64_t word) {
     hash = (hash ^ word) * 0x9E3779B97F4A7C15;
     hash ^= hash >> 32;
   };
-  mix(key.immediate);
-  for (const Value* operand : key.operands) mix(operand ? operand->id + 1 : 0);
-  return hash;
+  mix(0);
+  mix(number);
+  for (const Value* operand : operands) mix(operand->id);
+  return uint32_t(hash);
+}
+
+}  // namespace
+
+template <class Test>
+Value*& Builder::Known::find(uint32_t hash, Test test) {
+  const auto probe = [this](uint32_t start, auto matches) -> Slot& {
+    for (size_t at = start;; ++at) {
+      Slot& slot = slots_[at & (slots_.size() - 1)];
+      if (!slot.value || (slot.hash == start && matches(*slot.value))) return slot;
+    }
+  };
+  if (2 * taken_ > slots_.size()) {
+    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(4 * slots_.size()))) {
+      if (old.value) probe(old.hash, [](const Value&) { return false; }) = old;
+    }
+  }
+  Slot& slot = probe(hash, test);
+  taken_ += !slot.value;
+  slot.hash = hash;
+  return slot.value;
 }
 
 Builder::Builder(Target target, std::string name, bool widened)
@@ -77,8 +97,9 @@ Value* Builder::parameter(Type type, ParameterFacts facts) {
 Value* Builder::constant(Type type, uint64_t bits) {
   type = type.element();
   bits = wrap(type, bits);
-  // No pure operation has a terminator's opcode, so those keys are free for constants.
-  Value*& value = known_[{Opcode::Return, type, static_cast<int64_t>(bits), {}}];
+  Value*& value = known_.find(hash_of(Opcode::Return, type, bits), [&](const Value& other) {
+    return other.is_constant() && other.type == type && other.bits == bits;
+  });
   if (!value) {
     value = new_value(type, Value::Kind::Constant);
     value->bits = bits;
@@ -95,7 +116,9 @@ Value* Builder::real(double number, Type type) {
 }
 
 Value* Builder::undefined(Type type) {
-  Value*& value = known_[{Opcode::Unreachable, type, 0, {}}];
+  Value*& value = known_.find(hash_of(Opcode::Unreachable, type, 0), [&](const Value& other) {
+    return other.is_undefined() && other.type == type;
+  });
   if (!value) value = new_value(type, Value::Kind::Undefined);
   return value;
 }
@@ -138,13 +161,19 @@ Value* Builder::use(Value* value) {
   return parameter;
 }
 
+Op& Builder::new_op() {
+  Op& op = module_->ops.emplace_back();
+  op.id = module_->ops.size() - 1;
+  return op;
+}
+
 Op* Builder::append(Opcode code, Values operands) {
   if (!module_->builder) fail("this compilation has ended");
   if (!reachable()) fail("this code can never run");
   if (module_->ops.size() >= kMaxOperations) {
     fail(concat("the unrolled program has more than ", kMaxOperations, " operations"));
   }
-  Op& op = module_->ops.emplace_back();
+  Op& op = new_op();
   op.code = code;
   op.operands = std::move(operands);
   op.site = here();
@@ -154,62 +183,59 @@ Op* Builder::append(Opcode code, Values operands) {
 
 Values Builder::emit(Opcode code, Values operands, const std::vector<Type>& results,
                      int64_t immediate, std::shared_ptr<const Attribute> attribute) {
-  bool has_blocks = is_block_operation(code);
-  for (Value*& operand : operands) {
-    operand = use(operand);
-    has_blocks |= operand->type.is_block();
-  }
-  if (is_elementwise(code) && results.size() == 1 && (has_blocks || results[0].is_block())) {
-    const Type type = results[0].with(common_shape(operands).value_or(Shape()));
-    return emit_typed(code, std::move(operands), {type}, immediate, std::move(attribute),
-                      !has_blocks);
-  }
-  return emit_typed(code, std::move(operands), results, immediate, std::move(attribute),
-                    !has_blocks);
-}
-
-Values Builder::emit_typed(Opcode code, Values operands, const std::vector<Type>& results,
-                           int64_t immediate, std::shared_ptr<const Attribute> attribute,
-                           bool folds) {
+  if (is_pure(code) && results.size() == 1)
+    return {pure(code, operands, results[0], immediate, attribute)};
+  for (Value*& operand : operands) operand = use(operand);
   if (auto error = type_error(code, operands, results, immediate, attribute.get());
       !error.empty()) {
     fail(std::move(error));
   }
   if (code == Opcode::Check && operands[0]->is(1)) return {};
-
-  const bool pure = code != Opcode::Instruction && info(code).effects.none();
-  Key key{code, {}, immediate, {}};
-  const bool mergeable = pure && operands.size() <= key.operands.size();
-  if (pure) {
-    auto rank = [](const Value* v) { return std::pair(v->is_constant(), v->id); };
-    if (info(code).commutative && rank(operands[0]) > rank(operands[1])) {
-      std::swap(operands[0], operands[1]);
-    }
-    Value* simpler = folds ? fold(*this, code, operands, results[0], immediate) : nullptr;
-    if (simpler) return {simpler};
-  }
-  if (mergeable) {
-    key.type = results[0];
-    std::copy(operands.begin(), operands.end(), key.operands.begin());
-    if (code == Opcode::Math) {
-      const auto& function = std::get<MathFunction>(*attribute);
-      key.immediate = 2 * math_index(function.name) + function.fast;
-    }
-    const auto found = known_.find(key);
-    if (found != known_.end() && in_scope(found->second) && found->second->function == function_) {
-      return {found->second};
-    }
-  }
   Op* op = append(code, std::move(operands));
   op->immediate = immediate;
   op->attribute = std::move(attribute);
+  op->results.reserve(results.size());
   for (Type type : results) add_result(op, type);
-  if (mergeable) known_[key] = op->result();
   return op->results;
 }
 
-Value* Builder::one(Opcode code, Values operands, Type type, int64_t immediate) {
-  return emit(code, std::move(operands), {type}, immediate)[0];
+Value* Builder::pure(Opcode code, std::span<Value*> operands, Type type, int64_t immediate,
+                     const std::shared_ptr<const Attribute>& attribute) {
+  bool has_blocks = is_block_operation(code);
+  for (Value*& operand : operands) {
+    operand = use(operand);
+    has_blocks |= operand->type.is_block();
+  }
+  if (is_elementwise(code))
+    type.shape = has_blocks ? common_shape(operands).value_or(Shape()) : Shape();
+  if (auto error = type_error(code, operands, {&type, 1}, immediate, attribute.get());
+      !error.empty()) {
+    fail(std::move(error));
+  }
+  auto rank = [](const Value* v) { return std::pair(v->is_constant(), v->id); };
+  if (info(code).commutative && rank(operands[0]) > rank(operands[1]))
+    std::swap(operands[0], operands[1]);
+  if (Value* simpler = has_blocks ? nullptr : fold(*this, code, operands, type, immediate))
+    return simpler;
+
+  Value*& known = known_.find(hash_of(code, type, immediate, operands), [&](const Value& other) {
+    const Op* op = other.defined_by(code);
+    return op && other.type == type && op->immediate == immediate &&
+           std::equal(operands.begin(), operands.end(), op->operands.begin(), op->operands.end()) &&
+           (code != Opcode::Math || op->get<MathFunction>() == std::get<MathFunction>(*attribute));
+  });
+  if (known && in_scope(known) && known->function == function_) return known;
+  Op* op = append(code, {operands.begin(), operands.end()});
+  op->immediate = immediate;
+  op->attribute = attribute;
+  return known = add_result(op, type);
+}
+
+Value* Builder::one(Opcode code, std::initializer_list<Value*> operands, Type type,
+                    int64_t immediate) {
+  std::array<Value*, 3> copy{};
+  std::copy(operands.begin(), operands.end(), copy.begin());
+  return pure(code, std::span(copy).first(operands.size()), type, immediate);
 }
 
 Value* Builder::block(Opcode code, Values operands, Type result, int64_t immediate) {
@@ -217,7 +243,7 @@ Value* Builder::block(Opcode code, Values operands, Type result, int64_t immedia
   const bool keeps_order =
       code == Opcode::Broadcast || code == Opcode::Reshape || code == Opcode::Slice;
   if (keeps_order && operands.size() == 1 && operands[0]->type == result) return use(operands[0]);
-  return one(code, std::move(operands), result, immediate);
+  return emit(code, std::move(operands), {result}, immediate)[0];
 }
 
 Value* Builder::unary(Opcode code, Value* a) { return one(code, {a}, a->type); }
@@ -246,8 +272,8 @@ Value* Builder::bitcast(Value* value, Type type) { return one(Opcode::Bitcast, {
 
 Value* Builder::pack(const Values& pieces) {
   if (pieces.empty()) fail("there is nothing to pack");
-  return one(Opcode::Pack, pieces,
-             integer_type(int(pieces.size()) * pieces[0]->type.bits(), false));
+  return emit(Opcode::Pack, pieces,
+              {integer_type(int(pieces.size()) * pieces[0]->type.bits(), false)})[0];
 }
 
 Value* Builder::extract(Value* value, int index, Type type) {

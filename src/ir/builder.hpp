@@ -108,6 +108,10 @@ class Builder {
   Values emit(Opcode code, Values operands, const std::vector<Type>& results, int64_t immediate = 0,
               std::shared_ptr<const Attribute> attribute = nullptr);
 
+  /// The same for a pure operation, which has one result. It may change `operands`.
+  Value* pure(Opcode code, std::span<Value*> operands, Type type, int64_t immediate = 0,
+              const std::shared_ptr<const Attribute>& attribute = nullptr);
+
   // Control flow. Open a construct, fill each region between enter() and leave(), and add its
   // results with merge(). Operations that come after it are added once its last region is left.
   Op* open_scope();
@@ -156,20 +160,24 @@ class Builder {
   Op* end_kernel(const LaunchShape& shape, LaunchOptions options);
 
  private:
-  struct Key {
-    Opcode code;
-    Type type;
-    int64_t immediate;
-    std::array<Value*, 4> operands;
-    friend bool operator==(const Key&, const Key&) = default;
-  };
-  struct KeyHash {
-    size_t operator()(const Key& key) const;
+  /// Finds a constant, an undefined value or a pure operation's result by what it is.
+  class Known {
+   public:
+    /// The place of the value with this hash that passes `test`; it holds null if there is none.
+    template <class Test>
+    Value*& find(uint32_t hash, Test test);
+
+   private:
+    struct Slot {
+      uint32_t hash = 0;
+      Value* value = nullptr;
+    };
+    std::vector<Slot> slots_ = std::vector<Slot>(256);
+    size_t taken_ = 0;
   };
 
-  Values emit_typed(Opcode code, Values operands, const std::vector<Type>& results,
-                    int64_t immediate, std::shared_ptr<const Attribute> attribute, bool folds);
-  Value* one(Opcode code, Values operands, Type type, int64_t immediate = 0);
+  Value* one(Opcode code, std::initializer_list<Value*> operands, Type type, int64_t immediate = 0);
+  Op& new_op();
   Value* new_value(Type type, Value::Kind kind);
   Value* add_result(Op* op, Type type);
   Op* append(Opcode code, Values operands);
@@ -182,7 +190,7 @@ class Builder {
   Function* function_;
   Region* region_;
   Region* host_region_ = nullptr;  ///< where to go on when the kernel is complete
-  std::unordered_map<Key, Value*, KeyHash> known_;
+  Known known_;
   std::map<std::pair<const Function*, const Value*>, Value*> captured_;
 };
 

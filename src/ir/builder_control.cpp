@@ -141,7 +141,7 @@ Op* Builder::leave() {
 
 void Builder::seal() {
   if (!region_->terminated()) {
-    Op& end = module_->ops.emplace_back();
+    Op& end = new_op();
     end.parent = region_;
     region_->ops.push_back(&end);
   }
@@ -184,7 +184,7 @@ void Builder::send(Op* edge, Value* value, Type type) {
     if (value->is_constant()) {
       value = constant(type, ir::convert(value->type, type, value->bits));
     } else {
-      Op& cast = module_->ops.emplace_back();
+      Op& cast = new_op();
       cast.code = Opcode::Promote;
       cast.operands = {value};
       cast.site = edge->site;

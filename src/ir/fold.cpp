@@ -11,7 +11,7 @@ bool may_be_widened(const Builder& builder, Type type) {
   return !builder.module().widened && type.is_signed() && type.bits() < 64;
 }
 
-Value* fold_constants(Builder& builder, Opcode code, const Values& operands, Type type,
+Value* fold_constants(Builder& builder, Opcode code, std::span<Value* const> operands, Type type,
                       int64_t immediate) {
   std::array<uint64_t, 8> storage{};
   for (size_t i = 0; i < operands.size(); ++i) storage[i] = operands[i]->bits;
@@ -63,7 +63,7 @@ Value* fold_select(Value* condition, Value* if_true, Value* if_false) {
 }
 
 /// Pieces that were all extracted from one value, in order, are that value.
-Value* fold_pack(Builder& builder, const Values& pieces, Type type) {
+Value* fold_pack(Builder& builder, std::span<Value* const> pieces, Type type) {
   if (pieces.size() == 1) return builder.bitcast(pieces[0], type);
   Value* whole = nullptr;
   for (size_t i = 0; i < pieces.size(); ++i) {
@@ -85,7 +85,8 @@ Value* fold_extract(Builder& builder, Value* whole, int64_t index, Type type) {
 
 }  // namespace
 
-Value* fold(Builder& builder, Opcode code, const Values& operands, Type type, int64_t immediate) {
+Value* fold(Builder& builder, Opcode code, std::span<Value* const> operands, Type type,
+            int64_t immediate) {
   if (operands.empty() || code == Opcode::Math) return nullptr;
   Value* a = operands[0];
   auto all = [&](auto test) { return std::all_of(operands.begin(), operands.end(), test); };

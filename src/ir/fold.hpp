@@ -6,6 +6,7 @@
 namespace tegula::ir {
 
 /// A simpler value equal to this pure operation's result, or null. Constants are on the right.
-Value* fold(Builder& builder, Opcode code, const Values& operands, Type type, int64_t immediate);
+Value* fold(Builder& builder, Opcode code, std::span<Value* const> operands, Type type,
+            int64_t immediate);
 
 }  // namespace tegula::ir

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/arena.hpp"
 #include "ir/attributes.hpp"
 
 namespace tegula::ir {
@@ -57,6 +58,7 @@ struct Region {
 
 struct Op {
   Opcode code = Opcode::Unreachable;
+  uint32_t id = 0;  ///< dense in the module
   Values operands;
   Values results;
   int64_t immediate = 0;
@@ -121,8 +123,8 @@ struct Module : std::enable_shared_from_this<Module> {
   /// meanings, wrapped and exact, and only what holds for both may be folded.
   bool widened = false;
   std::deque<Function> functions;  ///< the host function, then the kernels
-  std::deque<Op> ops;
-  std::deque<Value> values;
+  Arena<Op> ops;
+  Arena<Value> values;
   Builder* builder = nullptr;  ///< while the module is being built
 
   Function& host() { return functions.front(); }

@@ -6,7 +6,7 @@ namespace tegula::ir {
 
 Liveness::Liveness(const Module& module)
     : values_(module.values.size()),
-      producers_(module.values.size()),
+      operations_(module.ops.size()),
       tensors_(module.values.size()) {
   for (const Function& function : module.functions) {
     walk(function.body, [this](const Op& op) { seed(op); });
@@ -16,12 +16,6 @@ Liveness::Liveness(const Module& module)
     pending_.pop_back();
     follow(value);
   }
-}
-
-bool Liveness::operator()(const Op& op) const {
-  if (is_terminator(op.code)) return true;
-  const bool produces = !op.results.empty() && !is_construct(op.code);
-  return produces ? producers_[op.result()->id] : other_.contains(&op);
 }
 
 void Liveness::seed(const Op& op) {
@@ -50,12 +44,8 @@ void Liveness::need(const Value* value) {
 }
 
 void Liveness::need(const Op& op) {
-  if (!op.results.empty() && !is_construct(op.code)) {
-    if (producers_[op.result()->id]) return;
-    producers_[op.result()->id] = true;
-  } else if (!other_.insert(&op).second) {
-    return;
-  }
+  if (operations_[op.id]) return;
+  operations_[op.id] = true;
   // What is handed on to results, carried values and parameters is needed only with them.
   size_t count = op.target ? 0 : op.operands.size();
   if (is_construct(op.code)) count -= op.carried().size();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <unordered_map>
-#include <unordered_set>
 
 #include "ir/ir.hpp"
 
@@ -15,7 +14,7 @@ class Liveness {
   explicit Liveness(const Module& module);
 
   bool operator()(const Value* value) const { return values_[value->id]; }
-  bool operator()(const Op& op) const;
+  bool operator()(const Op& op) const { return operations_[op.id] || is_terminator(op.code); }
 
  private:
   void seed(const Op& op);
@@ -24,8 +23,7 @@ class Liveness {
   void follow(const Value* value);
 
   std::vector<bool> values_;
-  std::vector<bool> producers_;          ///< by the id of an operation's first result
-  std::unordered_set<const Op*> other_;  ///< constructs, and operations without results
+  std::vector<bool> operations_;
   std::vector<const Value*> pending_;
   /// Stores to a register tensor are needed once something else uses the tensor.
   std::unordered_map<const Value*, std::vector<const Op*>> stores_;

@@ -158,6 +158,10 @@ constexpr bool is_rearrangement(Opcode code) {
 constexpr bool is_block_operation(Opcode code) {
   return code >= Opcode::Iota && code <= Opcode::DotWait;
 }
+/// Whether it has one result, which its operands alone decide.
+constexpr bool is_pure(Opcode code) {
+  return code <= Opcode::SharedAddress || (code >= Opcode::Iota && code <= Opcode::Histogram);
+}
 constexpr bool is_construct(Opcode code) { return code >= Opcode::Scope && code <= Opcode::For; }
 constexpr bool is_terminator(Opcode code) { return code >= Opcode::Exit; }
 

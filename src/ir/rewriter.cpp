@@ -71,6 +71,15 @@ Values Rewriter::map(ValueSpan values) {
   return mapped;
 }
 
+void Rewriter::rewrite(const Op& op) {
+  std::array<Value*, 4> operands{};
+  const size_t count = op.operands.size();
+  if (!is_pure(op.code) || count > operands.size()) return copy(op, map(op.operands));
+  for (size_t i = 0; i < count; ++i) operands[i] = map(op.operands[i]);
+  set(op.result(), builder.pure(op.code, std::span(operands).first(count), op.result()->type,
+                                op.immediate, op.attribute));
+}
+
 Values Rewriter::emit(const Op& op, Values operands) {
   std::vector<Type> types;
   types.reserve(op.results.size());

@@ -43,7 +43,7 @@ class Rewriter {
   enum class Edge : uint8_t { Exit, Turn };
 
   /// Any live operation but a construct, a terminator or a Launch.
-  virtual void rewrite(const Op& op) { copy(op, map(op.operands)); }
+  virtual void rewrite(const Op& op);
   virtual void rewrite_construct(const Op& op);
   virtual void rewrite_launch(const Op& op);
   virtual void rewrite_return(const Op& op) { builder.return_from_function(map(op.operands)); }

@@ -244,11 +244,6 @@ int math_arity(std::string_view name) {
   return row ? row->arity : 0;
 }
 
-int math_index(std::string_view name) {
-  const MathRow* row = find_math(name);
-  return row ? static_cast<int>(row - kMath) : -1;
-}
-
 uint64_t evaluate_math(std::string_view name, Type type, std::span<const uint64_t> operands) {
   const MathRow* row = find_math(name);
   if (!row || !row->function) {

@@ -34,8 +34,6 @@ std::optional<uint64_t> evaluate(Opcode code, Type operand, Type result,
 
 /// How many operands a Math function takes, or 0 if there is no such function.
 int math_arity(std::string_view name);
-/// A number that tells a Math function from the others.
-int math_index(std::string_view name);
 
 /// A Math function as the host computes it. The GPU may differ in the last places.
 uint64_t evaluate_math(std::string_view name, Type type, std::span<const uint64_t> operands);

@@ -14,6 +14,10 @@ bool all_are(Operands values, Type type) {
                      [&](Value* v) { return v->type.element() == type; });
 }
 
+bool are_of(std::span<const Type> types, size_t count, Type type) {
+  return types.size() == count && std::count(types.begin(), types.end(), type) == std::ssize(types);
+}
+
 bool all_point(Operands values) {
   return std::all_of(values.begin(), values.end(), [](Value* v) { return v->type.is_pointer(); });
 }
@@ -68,14 +72,14 @@ bool suits_value(Opcode code, Operands in, Type out, int64_t immediate,
   }
 }
 
-bool suits_access(Opcode code, Operands in, const std::vector<Type>& out) {
+bool suits_access(Opcode code, Operands in, std::span<const Type> out) {
   const bool whole = code == Opcode::Gather || code == Opcode::Scatter;
   if (in.size() < 3 || (whole && in.size() % 3)) return false;
   const size_t pointers = whole ? in.size() / 3 : 1;
   const Operands data = in.subspan(2 * pointers);
   const bool loads = code == Opcode::Gather || code == Opcode::Load;
   return all_point(in.first(pointers)) && all_are(in.subspan(pointers, pointers), Scalar::Bool) &&
-         all_are(data, data[0]->type) && out == std::vector(loads ? data.size() : 0, data[0]->type);
+         all_are(data, data[0]->type) && are_of(out, loads ? data.size() : 0, data[0]->type);
 }
 
 bool suits_instruction(const Instruction& instruction, Operands in, size_t results) {
@@ -126,16 +130,16 @@ bool suits_take(Operands in, Type out, int64_t axis) {
   return extents == out.shape.extents() && in[0]->type.element() == out.element();
 }
 
-bool suits_block_access(Opcode code, Operands in, const std::vector<Type>& out) {
+bool suits_block_access(Opcode code, Operands in, std::span<const Type> out) {
   const std::optional<Shape> shape = common_shape(in);
   if (!shape || in.size() < 3 || in.size() > (code == Opcode::BlockAtomic ? 4 : 3)) return false;
   const Type type = in[2]->type.with(*shape);
   return in[0]->type.is_pointer() && in[1]->type.is_bool() &&
          all_are(in.subspan(2), type.element()) &&
-         out == std::vector(code == Opcode::BlockStore ? 0 : 1, type);
+         are_of(out, code == Opcode::BlockStore ? 0 : 1, type);
 }
 
-bool suits_block(Opcode code, Operands in, const std::vector<Type>& out, int64_t immediate) {
+bool suits_block(Opcode code, Operands in, std::span<const Type> out, int64_t immediate) {
   if (code >= Opcode::BlockLoad && code <= Opcode::BlockAtomic)
     return suits_block_access(code, in, out);
   if (code == Opcode::DotWait) {
@@ -166,7 +170,7 @@ bool suits_block(Opcode code, Operands in, const std::vector<Type>& out, int64_t
   }
 }
 
-bool suits(Opcode code, Operands in, const std::vector<Type>& out, int64_t immediate,
+bool suits(Opcode code, Operands in, std::span<const Type> out, int64_t immediate,
            const Attribute* attribute) {
   if (is_block_operation(code)) return suits_block(code, in, out, immediate);
   const std::optional<Shape> shape = common_shape(in);
@@ -195,7 +199,7 @@ std::optional<Shape> common_shape(std::span<Value* const> values) {
   return shape;
 }
 
-std::string type_error(Opcode code, const Values& operands, const std::vector<Type>& results,
+std::string type_error(Opcode code, std::span<Value* const> operands, std::span<const Type> results,
                        int64_t immediate, const Attribute* attribute) {
   if (suits(code, operands, results, immediate, attribute)) return {};
   std::string what(info(code).name);

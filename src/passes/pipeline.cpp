@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/access.hpp"
 #include "passes/names.hpp"
 #include "passes/passes.hpp"
 #include "passes/register_lifetimes.hpp"
@@ -48,14 +49,29 @@ void check_immediates(const ir::Module& module) {
 }  // namespace
 
 ModulePointer optimize(const ir::Module& source) {
-  ModulePointer module = unroll_and_promote(source);
-  check_register_lifetimes(*module);
-  if (!module->widened) module = widen(*module);
-  if (has_unroll_factors(*module)) module = unroll_by_factor(*module);
-  module = vectorize(*simplify(*module));
-  if (carries_small_values(*module)) module = carry_words(*module);
-  if (has_claims(*module)) module = resolve_claims(*module);
-  module = hoist(*narrow(*simplify(*module)));
+  ModulePointer module;
+  const auto current = [&]() -> const ir::Module& { return module ? *module : source; };
+  const auto has = [&](auto test) { return any_operation(current(), test); };
+  if (has([](const Op& op) { return op.code == Opcode::Allocate; })) {
+    module = unroll_and_promote(source);
+    check_register_lifetimes(*module);
+  } else if (has([&](const Op& op) {
+               return op.code == Opcode::For && (!source.widened || op.operands[1]->is_constant());
+             })) {
+    module = unroll(source);
+  }
+  if (!source.widened) module = widen(current());
+  if (has_unroll_factors(current())) module = unroll_by_factor(current());
+  if (has(is_copy)) {
+    module = vectorize(*simplify(current()));
+  } else if (has_claims(current())) {
+    module = simplify(current());
+  }
+  if (carries_small_values(current())) module = carry_words(current());
+  if (has_claims(current())) module = resolve_claims(current());
+  module = narrow(*simplify(current()));
+  // Hoisting also drops what narrowing has left dead.
+  module = hoist(*module);
   check_immediates(*module);
   ir::verify(*module);
   return module;

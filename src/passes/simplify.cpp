@@ -46,7 +46,8 @@ class Simplifier : public Rewriter {
       return skip_instruction(op, operands);
     }
     Value* result = simpler(op, operands);
-    if (!result) result = emit(op, std::move(operands))[0];
+    if (!result)
+      result = builder.pure(op.code, operands, op.result()->type, op.immediate, op.attribute);
     if (op.code == Opcode::Special) facts_.inherit(result, old_facts_, op.result());
     set(op.result(), op.code == Opcode::Claim ? result : settled(result));
   }
