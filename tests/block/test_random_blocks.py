@@ -1,7 +1,7 @@
 """Whatever placements the compiler picks, a program computes what NumPy does, with no race."""
 
 import pytest
-from random_blocks import check
+from block.random_blocks import check
 
 
 @pytest.mark.parametrize("first", range(0, 120, 20))
