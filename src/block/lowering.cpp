@@ -139,7 +139,10 @@ Values Lowering::send(const Op&, Edge, ValueSpan targets, ValueSpan sources) {
 
 void Lowering::receive(const Op&, Edge, ValueSpan targets, ValueSpan received) {
   for (const Value* target : targets) {
-    if (target->type.is_block() && products_->is_pinned(target)) continue;
+    if (target->type.is_block() && products_->is_pinned(target)) {
+      fragments_[target->id].clear();
+      continue;
+    }
     const size_t count = target->type.is_block() ? plan_->home(target).count() : 1;
     define(target, {received.begin(), received.begin() + count});
     received = received.subspan(count);
@@ -166,6 +169,7 @@ Values Lowering::fetch(Value* value, const Placement& placement) {
     return Values(placement.count(), builder.undefined(value->type.element()));
   std::vector<Fragment>& fragments = fragments_[value->id];
   std::erase_if(fragments, [](const Fragment& fragment) { return !fragment.region->open; });
+  if (fragments.empty() && products_->is_pinned(value)) products_->read(value);
   for (const Fragment& fragment : fragments) {
     if (fragment.team == team_.first && serves(fragment.placement, placement)) {
       return pick_registers(fragment.registers, fragment.placement, placement);

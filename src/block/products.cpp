@@ -26,11 +26,11 @@ class KernelProducts : public Products {
       : lowering_(lowering),
         builder_(lowering.builder),
         schemes_(choose_schemes(lowering, kernel)),
-        flights_(kernel, lowering.plan(), lowering.live, schemes_),
+        residence_(kernel, lowering.plan(), lowering.live, schemes_),
+        flights_(kernel, lowering.live, schemes_, residence_),
         operands_(lowering, kernel, schemes_, flights_) {
     ir::walk(kernel.body, [this](const Op& op) {
-      if (schemes_.contains(&op) && schemes_.at(&op).kind() == MmaKind::Warpgroup)
-        fix_registers(op);
+      if (is_wgmma(schemes_, op)) fix_registers(op);
     });
   }
 
@@ -39,16 +39,40 @@ class KernelProducts : public Products {
     const Scheme& scheme = schemes_.at(&dot);
     const auto fix = [&](Operand operand) {
       return FixedRegisters(builder_, scheme.value(operand)->type.element(),
-                            scheme.placement(operand).count());
+                            scheme.placement(operand));
     };
-    if (&flights_.owner(dot.result()) == &dot) sums_.emplace(&dot, fix(Operand::C));
-    if (!flights_.completion(dot, false)) factors_.emplace(&dot, fix(Operand::A));
+    if (&residence_.owner(dot.result()) == &dot) sums_.emplace(&dot, fix(Operand::C));
+    if (flights_.crosses_turns(dot)) factors_.emplace(&dot, fix(Operand::A));
+    Value* a = scheme.value(Operand::A);
+    if (!carried_factors_.contains(a) && is_carried_factor(a, scheme.placement(Operand::A))) {
+      carried_factors_.emplace(a, fix(Operand::A));
+    }
+  }
+
+  /// Whether a loop carries a block only for wgmmas to read it from registers during that turn.
+  bool is_carried_factor(const Value* value, const Placement& placement) const {
+    const auto takes_it = [&](const Op* user) {
+      if (!is_wgmma(schemes_, *user) || flights_.crosses_turns(*user)) return false;
+      const Scheme& scheme = schemes_.at(user);
+      return std::ranges::count(user->operands, value) == 1 && scheme.value(Operand::A) == value &&
+             scheme.source(Operand::A) == Scheme::Source::Registers &&
+             scheme.placement(Operand::A) == placement;
+    };
+    const auto is_resident = [&](const Value* block) { return residence_.is_resident(block); };
+    return value->kind == Value::Kind::Argument &&
+           std::ranges::none_of(ir::incoming(value), is_resident) && !is_resident(value) &&
+           std::ranges::all_of(lowering_.plan().users(value), takes_it);
   }
 
   void before(const Op& op) override {
     if (is_new_team_ && !sums_.empty()) find_warpgroup();
     is_new_team_ = op.code == Opcode::Team;
     operands_.before(op);
+    // Such a result is computed when it is used, by when the registers may hold something else.
+    if (op.results.size() != 1 || !lowering_.plan().is_lazy(op.result())) return;
+    for (Value* operand : op.operands) {
+      if (residence_.is_resident(operand)) lowering_.fetch(operand, registers(operand).placement());
+    }
   }
 
   /// From a shuffle, the assembler knows that a value is the same in all lanes.
@@ -82,7 +106,7 @@ class KernelProducts : public Products {
       }
       default: {
         const Type element = ir::integer_type(8 * addressing(op).bytes, false);
-        return copy_to_tile(lowering_, op, tile(op, element.with(domain(op))));
+        copy_to_tile(lowering_, op, tile(op, element.with(domain(op))));
       }
     }
   }
@@ -104,12 +128,11 @@ class KernelProducts : public Products {
     sums = multiply(lowering_, scheme, a, b, std::move(sums));
     lowering_.define(dot.result(), pick_registers(sums, placement, placement.compact()));
     // A later DotWait counts this as one of the products in flight.
-    if (dot.get<ir::Product>().asynchronous && has_flights()) wait_for_groups(0);
+    if (dot.get<ir::Product>().asynchronous) complete(dot, 0);
   }
 
   void issue_dot(const Op& dot) {
     const Scheme& scheme = schemes_.at(&dot);
-    const Placement placement = scheme.placement(Operand::C);
     Value* start = dot.operands[2];
     std::erase_if(warpgroups_, [this](const Value* index) { return !builder_.in_scope(index); });
     Wgmma product{.a = {operands_.tile(dot, Operand::A)},
@@ -117,67 +140,86 @@ class KernelProducts : public Products {
                   .sums = &registers(dot.result()),
                   .accumulates = !is_zero(start),
                   .warpgroup = warpgroups_.back()};
-    if (product.accumulates && !flights_.is_resident(start))
-      product.sums->write(builder_, lowering_.fetch(start, placement));
-    if (!product.a.tile || !scheme.describe(Operand::A, product.a.tile->layout)) {
-      product.a = {{}, operands_.fragment(dot, Operand::A)};
-      if (factors_.contains(&dot) && !operands_.is_held(dot)) {
-        if (!flights_.completion(dot, true) && is_in_loop(dot)) wait_for_groups(0);
-        product.fixed_a = &factors_.at(&dot);
-        product.fixed_a->write(builder_, std::exchange(product.a.elements, {}));
-      }
+    if (!product.a.tile || !scheme.describe(Operand::A, product.a.tile->layout))
+      hold_factor(dot, product);
+    if (product.accumulates && !residence_.is_resident(start)) {
+      product.sums->write(builder_, lowering_.fetch(start, product.sums->placement()));
     }
     operands_.begin_reading(dot);
     issue(lowering_, scheme, product);
-    if (flights_.is_resident(dot.result())) return;
-    wait_for_groups(0);
-    operands_.end_reading(dot);
-    lowering_.define(dot.result(), product.sums->read(builder_));
+    if (!flights_.is_issued(dot)) complete(dot, 0);
+    if (!residence_.is_resident(dot.result())) define_from(dot.result(), *product.sums);
+  }
+
+  void hold_factor(const Op& dot, Wgmma& product) {
+    const auto carried = carried_factors_.find(schemes_.at(&dot).value(Operand::A));
+    product.a = {};
+    if (carried != carried_factors_.end()) {
+      product.fixed_a = &carried->second;
+      return;
+    }
+    product.a.elements = operands_.fragment(dot, Operand::A);
+    if (!factors_.contains(&dot)) return;
+    if (const std::optional<int> later = flights_.issued_since(dot, dot))
+      wait_for_products(lowering_, *later);
+    product.fixed_a = &factors_.at(&dot);
+    product.fixed_a->write(builder_, std::exchange(product.a.elements, {}));
+  }
+
+  void complete(const Op& op, int left) {
+    if (is_wgmma(schemes_, op) || flights_.any(op)) wait_for_products(lowering_, left);
+    operands_.end_reading(op);
   }
 
   void wait(const Op& op) {
-    if (has_flights()) wait_for_groups(flights_.allowed(op));
-    operands_.end_reading(op);
+    complete(op, flights_.allowed(op));
     for (const Value* result : op.results) {
       Value* operand = op.operands[result->index];
-      if (!lowering_.live(result) || flights_.is_resident(result)) continue;
-      if (flights_.is_resident(operand)) {
-        lowering_.define(result, placement_of(operand), registers(operand).read(builder_));
+      if (!lowering_.live(result)) continue;
+      if (residence_.is_resident(result)) {
+        hand_over(result, operand);
+      } else if (residence_.is_resident(operand)) {
+        define_from(result, registers(operand));
       } else {
         lowering_.define(result, lowering_.fetch(operand, lowering_.plan().home(result)));
       }
     }
   }
 
-  bool has_flights() const { return flights_.any() && lowering_.team().threads >= 128; }
-  void wait_for_groups(int left) {
-    ir::intrinsic(builder_, "wgmma_wait_group", {lowering_.number(left)});
+  void define_from(const Value* value, const FixedRegisters& from) {
+    lowering_.define(value, from.placement(), from.read(builder_));
   }
 
   const FixedRegisters& registers(const Value* value) const {
-    return sums_.at(&flights_.owner(value));
-  }
-  Placement placement_of(const Value* value) const {
-    return schemes_.at(&flights_.owner(value)).placement(Operand::C);
+    const auto carried = carried_factors_.find(value);
+    return carried != carried_factors_.end() ? carried->second : sums_.at(&residence_.owner(value));
   }
 
-  bool is_pinned(const Value* target) const override { return flights_.is_resident(target); }
+  bool is_pinned(const Value* value) const override {
+    return residence_.is_resident(value) || carried_factors_.contains(value);
+  }
 
   void hand_over(const Value* target, Value* source) override {
-    if (flights_.is_resident(source) || source->is_undefined()) return;
+    const bool is_there = residence_.is_resident(target) && residence_.is_resident(source);
     // What a loop starts with is offered twice.
-    if (!handed_over_.emplace(target, &builder_.region()).second) return;
-    registers(target).write(builder_, lowering_.fetch(source, placement_of(target)));
+    if (is_there || source->is_undefined() ||
+        !handed_over_.emplace(target, &builder_.region()).second)
+      return;
+    registers(target).write(builder_, lowering_.fetch(source, registers(target).placement()));
   }
+
+  void read(const Value* value) override { define_from(value, registers(value)); }
 
   Lowering& lowering_;
   ir::Builder& builder_;
   const Schemes schemes_;
+  const Residence residence_;
   const Flights flights_;
   Operands operands_;
   std::unordered_map<const Op*, FixedRegisters> sums_;
   /// For the A of a wgmma that may be in flight when its next A is computed.
   std::unordered_map<const Op*, FixedRegisters> factors_;
+  std::unordered_map<const Value*, FixedRegisters> carried_factors_;
   std::set<std::pair<const Value*, const ir::Region*>> handed_over_;
   Values warpgroups_;  ///< this one's index in each team so far
   bool is_new_team_ = true;

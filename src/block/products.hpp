@@ -30,10 +30,12 @@ class Products {
   virtual bool takes(const Op& load) const = 0;
   virtual void lower(const Op& op) = 0;
 
-  /// Whether a loop's carried value or a construct's result lives in fixed registers. No edge hands
-  /// such a value over: `hand_over` is called on each instead.
-  virtual bool is_pinned(const Value* target) const = 0;
+  /// Whether a block lives in fixed registers. No edge hands such a value over: `hand_over` is
+  /// called on each instead.
+  virtual bool is_pinned(const Value* value) const = 0;
   virtual void hand_over(const Value* target, Value* source) = 0;
+  /// Defines such a block by a copy of those registers.
+  virtual void read(const Value* value) = 0;
 };
 
 }  // namespace tegula::block

@@ -1,56 +1,43 @@
-// Which products stay in flight, and which blocks share the fixed registers of an accumulator.
+// Which asynchronous products may be in flight before each operation.
 #pragma once
 
-#include <unordered_set>
+#include <map>
 
-#include "block/products/scheme.hpp"
+#include "block/products/residence.hpp"
 
 namespace tegula::block {
 
-using Schemes = std::unordered_map<const Op*, Scheme>;
-
-/// A block is *resident* if it exists only in fixed registers, so that it may be in flight. That
-/// needs every user to take it from there, before anything else is put there. A Dot whose result
-/// is not resident is waited for at once.
 class Flights {
  public:
-  Flights(const ir::Function& kernel, const Plan& plan, const ir::Liveness& live,
-          const Schemes& schemes);
+  Flights(const ir::Function& kernel, const ir::Liveness& live, const Schemes& schemes,
+          const Residence& residence);
 
-  bool is_resident(const Value* value) const { return resident_.contains(value); }
-  bool any() const { return !resident_.empty(); }
-  /// For a resident block or a wgmma's result, one Dot that stands for all that use its registers.
-  const Op& owner(const Value* value) const;
-  /// How many products a DotWait leaves in flight.
-  int allowed(const Op& wait) const;
-  /// The operation of a Dot's own region after which it is complete, if one is sure to come. With
-  /// `around`, it may be in the next turn of a loop, before the Dot is issued again.
-  const Op* completion(const Op& dot, bool around) const;
+  /// Whether a Dot is left in flight. One whose result is read before a DotWait is not.
+  bool is_issued(const Op& dot) const;
+  /// How many products a DotWait leaves in flight: fewer than it says, if one of them is read.
+  int allowed(const Op& wait) const { return allowed_.at(&wait); }
+  bool any(const Op& op) const { return before_.contains(&op); }
+  /// If `dot` may be in flight before `op`, the fewest products that have been issued since.
+  std::optional<int> issued_since(const Op& dot, const Op& op) const;
+  /// Whether a Dot may be in flight when a loop around it begins another turn.
+  bool crosses_turns(const Op& dot) const { return crossing_.contains(&dot); }
 
  private:
-  using Holders = std::unordered_map<const Value*, const Value*>;
+  using Pending = std::map<const Op*, int>;
 
-  bool is_wgmma(const Op& op) const;
-  bool is_issued(const Op& op) const;
-  Values targets(const Op& user, const Value* value) const;
-  Values sources(const Value* value) const;
-  bool can_stay(const Value* value) const;
-  const Value* leader(const Value* value) const;
-  const Value* group();
-  const Value* find_overwritten(const ir::Region& region, Holders& holders) const;
-  const Value* follow_construct(const Op& construct, Holders& holders) const;
-  const Value* hold(ValueSpan values, Holders& holders) const;
+  void follow(const ir::Region& region, Pending pending);
+  void follow_construct(const Op& construct, Pending& pending);
+  void wait(const Op& op, Pending& pending);
 
-  const Plan& plan_;
   const ir::Liveness& live_;
   const Schemes& schemes_;
-  std::vector<const Op*> dots_;
-  std::vector<const Value*> candidates_;
-  std::unordered_set<const Value*> resident_;
-  std::unordered_map<const Value*, const Value*> parents_;
+  const Residence& residence_;
+  std::unordered_map<const Op*, Pending> before_, exits_, turns_;
+  std::unordered_map<const Op*, int> allowed_;
+  std::unordered_set<const Op*> crossing_;
 };
 
-/// Whether control may leave an operation other than by its end.
-bool may_jump_out(const Op& op);
+/// Waits until at most `left` groups of wgmmas are in flight.
+void wait_for_products(Lowering& lowering, int left);
 
 }  // namespace tegula::block

@@ -155,9 +155,10 @@ Values multiply(Lowering& lowering, const Scheme& scheme, const Factor& a, const
   return sums;
 }
 
-FixedRegisters::FixedRegisters(ir::Builder& builder, Type element, size_t count)
+FixedRegisters::FixedRegisters(ir::Builder& builder, Type element, Placement placement)
     : element_(element),
-      words_(count * element.bytes() / 4),
+      placement_(std::move(placement)),
+      words_(placement_.count() * element.bytes() / 4),
       pointer_(builder.allocate({"a dot's registers", Scalar::U32, int64_t(4 * words_), 4})) {}
 
 // One operation moves them all, since the time of the passes goes by the number of operations.

@@ -18,14 +18,16 @@ Values multiply(Lowering& lowering, const Scheme& scheme, const Factor& a, const
 /// Fixed registers, which wgmma may use until it is waited for.
 class FixedRegisters {
  public:
-  FixedRegisters(ir::Builder& builder, Type element, size_t count);
+  FixedRegisters(ir::Builder& builder, Type element, Placement placement);
 
   void write(ir::Builder& builder, Values elements) const;
   Values read(ir::Builder& builder) const;
   Value* pointer() const { return pointer_; }
+  const Placement& placement() const { return placement_; }
 
  private:
   Type element_;
+  Placement placement_;
   size_t words_;
   Value* pointer_;
 };

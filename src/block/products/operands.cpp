@@ -21,6 +21,18 @@ bool contains(const Op& op, Test test) {
   return found;
 }
 
+/// Whether control may leave an operation other than by its end.
+bool may_jump_out(const Op& op) {
+  bool found = ir::is_terminator(op.code);
+  for (const ir::Region& region : op.regions) {
+    ir::walk(region, [&](const Op& inner) {
+      found |= inner.code == Opcode::Return ||
+               (inner.target && inner.target != &op && !is_inside(*inner.target, region));
+    });
+  }
+  return found;
+}
+
 /// The outermost operation around `dot` before which `root` exists, and the team is the same.
 const Op& anchor(const Op& dot, const Value* root) {
   const Op* at = &dot;
@@ -36,6 +48,13 @@ const Op& anchor(const Op& dot, const Value* root) {
   return *at;
 }
 
+bool is_in_loop(const Op& op, const Op* outermost = nullptr) {
+  for (const Op* at = &op; at != outermost && at->parent->owner; at = at->parent->owner) {
+    if (is_loop(*at->parent->owner)) return true;
+  }
+  return false;
+}
+
 /// The first live operation of `anchor`'s region at which `root` and the team are both known.
 const Op* first_chance(const Op& anchor, const Value* root, const ir::Liveness& live) {
   const Op* first = nullptr;
@@ -48,13 +67,6 @@ const Op* first_chance(const Op& anchor, const Value* root, const ir::Liveness& 
 }
 
 }  // namespace
-
-bool is_in_loop(const Op& op, const Op* outermost) {
-  for (const Op* at = &op; at != outermost && at->parent->owner; at = at->parent->owner) {
-    if (is_loop(*at->parent->owner)) return true;
-  }
-  return false;
-}
 
 bool is_zero(const Value* value) {
   while (value->defined_by(Opcode::Broadcast)) value = value->op->operands[0];
@@ -108,14 +120,21 @@ void Operands::plan_use(const Op& dot, Operand operand) {
                 : &tiles_.emplace_back(OwnTile{origin.root, choose_layout(scheme, operand, origin),
                                                filled_at, &outermost});
 
-  const Op* completion = flights_.completion(dot, false);
   OwnTile& own = *use.own;
-  own.feeds_wgmma |= scheme.kind() == MmaKind::Warpgroup;
-  own.lingers |= !completion;
-  const int end = use.held_at ? extents_.at(&outermost).first : extents_.at(&outermost).last;
+  own.needs_fence |= scheme.kind() == MmaKind::Warpgroup;
+  own.lingers |= flights_.crosses_turns(dot);
+  const Extent extent = extents_.at(&outermost);
   own.last_read =
-      !completion ? INT_MAX
-                  : std::max({own.last_read, end, use.held_at ? 0 : extents_.at(completion).last});
+      own.lingers ? INT_MAX : std::max(own.last_read, use.held_at ? extent.first : extent.last);
+}
+
+/// Whether a product that reads this memory may be in flight before `op`.
+bool Operands::is_being_read(const Buffer& buffer, const Op& op) const {
+  return std::ranges::any_of(uses_, [&](const auto& entry) {
+    const OwnTile* own = entry.second.own;
+    return own && own->buffer.object == buffer.object &&
+           flights_.issued_since(*entry.first.first, op);
+  });
 }
 
 /// Whether the elements that lie together, in memory or in a thread, are along an operand's last
@@ -215,7 +234,8 @@ void Operands::claim_memory(OwnTile& own) {
   for (Slot& slot : slots_) {
     const bool is_free = slot.busy_until < extents_.at(own.filled_at).first &&
                          slot.team.first == team.first && slot.team.threads == team.threads &&
-                         lowering_.builder.in_scope(slot.buffer.start);
+                         lowering_.builder.in_scope(slot.buffer.start) &&
+                         !is_being_read(slot.buffer, *own.filled_at);
     if (is_free && slot.bytes >= bytes && (!best || slot.bytes < best->bytes)) best = &slot;
   }
   // In a loop, the earlier tiles of a slot come after this one too.
@@ -226,10 +246,8 @@ void Operands::claim_memory(OwnTile& own) {
   }
   best->busy_until = own.last_read;
   own.buffer = best->buffer;
-  if (own.lingers && is_in_loop(*own.filled_at)) {
-    ir::intrinsic(lowering_.builder, "wgmma_wait_group", {lowering_.number(0)});
-    lowering_.barrier();
-  }
+  if (is_being_read(own.buffer, *own.filled_at)) wait_for_products(lowering_, 0);
+  if (own.lingers && is_in_loop(*own.filled_at)) lowering_.barrier();
   touch(own, true);
 }
 
@@ -237,7 +255,7 @@ void Operands::copy(const Op& load) {
   OwnTile& own = *std::ranges::find_if(
       tiles_, [&](const OwnTile& tile) { return tile.is_copied && tile.filled_at == &load; });
   claim_memory(own);
-  copy_to_tile(lowering_, load, {own.buffer.start, own.layout});
+  own.needs_fence &= !copy_to_tile(lowering_, load, {own.buffer.start, own.layout});
 }
 
 void Operands::fill(OwnTile& own) {
@@ -266,7 +284,8 @@ void Operands::before(const Op& op) {
     return std::ranges::any_of(due, [&](const OwnTile* own) { return own->*flag; });
   };
   if (any(&OwnTile::is_copied)) ir::intrinsic(builder, "cp_async_wait_all");
-  if (any(&OwnTile::feeds_wgmma)) {
+  // What cp.async wrote needs no fence, once it has been waited for.
+  if (any(&OwnTile::needs_fence)) {
     ir::intrinsic(builder, "fence_proxy_async", {}, std::array{std::string("shared::cta")});
   }
   // Any barrier since the stores came before they were complete.
@@ -301,13 +320,13 @@ Values Operands::fragment(const Op& dot, Operand operand) {
 void Operands::begin_reading(const Op& dot) {
   for (const Operand operand : {Operand::A, Operand::B}) {
     const Use& use = uses_.at({&dot, operand});
-    if (use.own && !use.held_at) touch(*use.own, false);
+    if (use.own && use.own->buffer.start && !use.held_at) touch(*use.own, false);
   }
 }
 
 void Operands::end_reading(const Op& op) {
   for (const Op* dot : dots_) {
-    if (dot->parent == op.parent && flights_.completion(*dot, false) == &op) begin_reading(*dot);
+    if (flights_.issued_since(*dot, op)) begin_reading(*dot);
   }
 }
 

@@ -8,8 +8,6 @@
 
 namespace tegula::block {
 
-/// Whether a loop is around `op`; with `outermost`, that one or one inside it.
-bool is_in_loop(const Op& op, const Op* outermost = nullptr);
 bool is_zero(const Value* value);
 
 /// A factor that needs a tile of its own is stored once, where it is defined. Tiles whose lives do
@@ -31,11 +29,9 @@ class Operands {
   std::optional<Tile> tile(const Op& dot, Operand operand) const;
   /// A factor's elements in the scheme's placement.
   Values fragment(const Op& dot, Operand operand);
-  /// Whether a Dot's A has been in registers since before its loop.
-  bool is_held(const Op& dot) const { return uses_.at({&dot, Operand::A}).held_at; }
   /// Announces that a Dot reads its tiles from now on.
   void begin_reading(const Op& dot);
-  /// Announces that the Dots that this operation completes have read their tiles until now.
+  /// Announces that the Dots in flight before this operation have read their tiles until now.
   void end_reading(const Op& op);
 
  private:
@@ -49,9 +45,9 @@ class Operands {
     const Op* filled_at;
     const Op* ready_at;  ///< the first operation before which it must be complete
     int last_read = 0;
-    bool is_copied = false;  ///< by cp.async
-    bool feeds_wgmma = false;
-    bool lingers = false;  ///< a wgmma may go on reading it for an unknown time
+    bool is_copied = false;    ///< by cp.async
+    bool needs_fence = false;  ///< between its stores and a wgmma
+    bool lingers = false;      ///< a wgmma may go on reading it in a loop's next turn
     Buffer buffer;
   };
   struct Use {
@@ -72,6 +68,7 @@ class Operands {
   bool prefers_last_axis(const Op& dot, const Origin& origin, Shape shape) const;
   void plan_copy(OwnTile& own);
   size_t count_readers(const Value* block, const OwnTile* own, bool& has_others) const;
+  bool is_being_read(const Buffer& buffer, const Op& op) const;
   void claim_memory(OwnTile& own);
   void fill(OwnTile& own);
   void touch(const OwnTile& own, bool writes);

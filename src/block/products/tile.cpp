@@ -232,7 +232,7 @@ void store_tile(Lowering& lowering, const Tile& tile, const Placement& placement
   }
 }
 
-void copy_to_tile(Lowering& lowering, const Op& op, const Tile& tile) {
+bool copy_to_tile(Lowering& lowering, const Op& op, const Tile& tile) {
   ir::Builder& builder = lowering.builder;
   const TileLayout& layout = tile.layout;
   const GlobalMemory::Accesses sources = lowering.memory->begin_copy(op);
@@ -251,7 +251,8 @@ void copy_to_tile(Lowering& lowering, const Op& op, const Tile& tile) {
       for (Value* value : lowering.load(sources.pointers[i], sources.masks[i], zeros))
         values.push_back(value);
     }
-    return store_tile(lowering, tile, placement, values);
+    store_tile(lowering, tile, placement, values);
+    return false;
   }
   const Addresses addresses(lowering, tile, placement.threads);
   Value* owner = lowering.is_owner(placement);
@@ -264,6 +265,7 @@ void copy_to_tile(Lowering& lowering, const Op& op, const Tile& tile) {
     tensor::copy_async(builder, {addresses.at(placement.position(i)), from, bytes, skipped, owner},
                        bytes == 16 ? ".cg" : ".ca");
   }
+  return true;
 }
 
 std::optional<TileLayout> matrix_layout(Type element, const Placement& first,

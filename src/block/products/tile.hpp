@@ -51,7 +51,8 @@ void store_tile(Lowering& lowering, const Tile& tile, const Placement& placement
                 const Values& values);
 
 /// Starts to copy the block that a BlockLoad or a CopyAsync names, with zeros where it is masked.
-void copy_to_tile(Lowering& lowering, const Op& op, const Tile& tile);
+/// Gives whether that is by cp.async, which needs 4 neighbouring bytes.
+bool copy_to_tile(Lowering& lowering, const Op& op, const Tile& tile);
 
 /// A layout, free of bank conflicts, that one of these placements reaches by matrices and the other
 /// in whole chunks, if there is one. It has only the bits that they cover, and ends in `top`.
