@@ -26,3 +26,10 @@
 #define TEGULA_UNROLL
 #define TEGULA_NO_UNROLL
 #endif
+
+// Precedes a function that calls the user's, which may exist on one side only.
+#ifdef __NVCC__
+#define TEGULA_CALLS_BACK _Pragma("nv_exec_check_disable")
+#else
+#define TEGULA_CALLS_BACK
+#endif

@@ -120,8 +120,10 @@ struct Layout : detail::Leaves<detail::Flat<Extents>::leaves + detail::Flat<Stri
     }
   }
 
-  /// Run-time strides that are left out are the column-major ones.
-  TEGULA_HOST_DEVICE constexpr Layout(const Extents& extents) : Layout(extents, implied(extents)) {}
+  /// Run-time strides that are left out are the column-major ones. Nothing is deduced from this, or
+  /// else `Layout copy = layout` would try to take a layout for a shape.
+  TEGULA_HOST_DEVICE constexpr Layout(const enable_if_t<true, Extents>& extents)
+      : Layout(extents, implied(extents)) {}
 
   template <int... I>
   TEGULA_HOST_DEVICE constexpr auto shape() const {
@@ -189,6 +191,9 @@ struct Layout : detail::Leaves<detail::Flat<Extents>::leaves + detail::Flat<Stri
     }
   }
 };
+
+template <class... T>
+Layout(const tuple<T...>&) -> Layout<tuple<T...>>;
 
 namespace detail {
 

@@ -131,7 +131,9 @@ struct transform_iter {
   Iterator iterator;
   [[no_unique_address]] F function;
 
+  TEGULA_CALLS_BACK
   TEGULA_HOST_DEVICE constexpr decltype(auto) operator*() const { return function(*iterator); }
+  TEGULA_CALLS_BACK
   template <class Offset>
   TEGULA_HOST_DEVICE constexpr decltype(auto) operator[](const Offset& offset) const {
     return function(iterator[offset]);

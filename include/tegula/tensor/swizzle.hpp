@@ -140,7 +140,10 @@ struct ComposedLayout : private tuple<Outer, Offset, Inner> {
   TEGULA_HOST_DEVICE constexpr auto operator()(const T&... at) const {
     if constexpr ((detail::has_whole<T> || ...)) {
       const auto cut = detail::lift<detail::Slice>(domain(), detail::coordinate(at...));
-      return moved(get<0>(cut), get<1>(cut));
+      // A swizzle of addresses applies wherever the slice starts, so its offset goes as a plain
+      // one's.
+      return moved(get<0>(cut), conditional_return(C < detail::flagged_bits<Offset> == 0 > {},
+                                                   get<1>(cut), _0{}));
     } else if constexpr (detail::is_swizzle<Outer>) {
       const auto value = layout_b()(at...);
       const auto near = detail::within_period<Outer>(value);
