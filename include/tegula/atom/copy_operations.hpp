@@ -1,7 +1,7 @@
 // The copy instructions that threads and warps issue, under CuTe's names.
 #pragma once
 
-#include "tegula/atoms/copy.hpp"
+#include "tegula/atom/table.hpp"
 #include "tegula/device/target.hpp"
 
 namespace tegula::inline cute {
@@ -15,27 +15,46 @@ struct CopyOperation {
   static constexpr bool transposes = Transposes;
 };
 
-template <class Word, bool SkipsL1, bool Fills>
-struct AsyncCopy : CopyOperation<atoms::CopyKind::Async, 8 * sizeof(Word)> {
-  static_assert(sizeof(Word) == 16 || (!SkipsL1 && (sizeof(Word) == 8 || sizeof(Word) == 4)),
+template <class Operation>
+struct AsyncCopyIf;
+
+template <int Bytes, bool SkipsL1, bool Fills>
+struct AsyncCopy : CopyOperation<atoms::CopyKind::Async, 8 * Bytes> {
+  static_assert(Bytes == 16 || (!SkipsL1 && (Bytes == 8 || Bytes == 4)),
                 "cp.async moves 4, 8 or 16 bytes, and CACHEGLOBAL only 16");
   static constexpr bool fills_with_zeros = Fills;
 
-#ifdef __CUDACC__
-  static TEGULA_HOST_DEVICE constexpr Assembly text() { return SkipsL1 ? "cg" : "ca"; }
+  TEGULA_HOST_DEVICE AsyncCopyIf<AsyncCopy> with(bool reads) const {
+    static_assert(Fills, "only a _ZFILL atom takes a predicate in `with`: use copy_if");
+    return {{}, reads};
+  }
 
-  static TEGULA_DEVICE void copy(const Word& global, Word& shared, bool reads = true) {
+#ifdef __CUDACC__
+  static TEGULA_HOST_DEVICE constexpr Assembly text() {
+    return Assembly(atoms::instruction(atoms::CopyKind::Async).ptx) + (SkipsL1 ? ".cg" : ".ca") +
+           ".shared.global.L2::128B";
+  }
+
+  static TEGULA_DEVICE void start(const void* global, void* shared, bool reads) {
     if constexpr (Fills) {
-      TEGULA_SM80_ASM(
-          "cp.async.%0.shared.global.L2::128B [%1], [%2], %3, %4;" ::"C"(Spelled<AsyncCopy>::value),
-          "r"(cast_smem_ptr_to_uint(&shared)), "l"(__cvta_generic_to_global(&global)),
-          "n"(sizeof(Word)), "r"(reads ? int(sizeof(Word)) : 0) : "memory");
+      TEGULA_SM80_ASM("%0 [%1], [%2], %3, %4;" ::"C"(Spelled<AsyncCopy>::value),
+                      "r"(cast_smem_ptr_to_uint(shared)), "l"(global), "n"(Bytes),
+                      "r"(reads ? Bytes : 0) : "memory");
     } else {
-      TEGULA_SM80_ASM(
-          "cp.async.%0.shared.global.L2::128B [%1], [%2], %3;" ::"C"(Spelled<AsyncCopy>::value),
-          "r"(cast_smem_ptr_to_uint(&shared)), "l"(__cvta_generic_to_global(&global)),
-          "n"(sizeof(Word)) : "memory");
+      TEGULA_SM80_ASM("%0 [%1], [%2], %3;" ::"C"(Spelled<AsyncCopy>::value),
+                      "r"(cast_smem_ptr_to_uint(shared)), "l"(global), "n"(Bytes) : "memory");
     }
+  }
+#endif
+};
+
+template <class Operation>
+struct AsyncCopyIf : Operation {
+  bool is_wanted;
+
+#ifdef __CUDACC__
+  TEGULA_DEVICE void start(const void* global, void* shared, bool reads) const {
+    Operation::start(global, shared, reads && is_wanted);
   }
 #endif
 };
@@ -92,13 +111,15 @@ template <int Bits>
 struct AutoVectorizingCopyWithAssumedAlignment : detail::CopyOperation<atoms::CopyKind::Plain, 0> {
   static constexpr int assumed_alignment = Bits;
 };
-using AutoVectorizingCopy = AutoVectorizingCopyWithAssumedAlignment<128>;
-using DefaultCopy = AutoVectorizingCopyWithAssumedAlignment<8>;
+
+/// Claims nothing: it tests the alignment, as `copy` without an atom does.
+using AutoVectorizingCopy = AutoVectorizingCopyWithAssumedAlignment<0>;
+using DefaultCopy = AutoVectorizingCopy;
 
 // Under a false predicate, the plain forms touch nothing, and the _ZFILL forms write zeros.
 #define TEGULA_ASYNC_COPY(name, skips_l1, fills)                                              \
   template <class Source, class Destination = Source>                                         \
-  struct SM80_CP_ASYNC_##name : detail::AsyncCopy<Source, skips_l1, fills> {                  \
+  struct SM80_CP_ASYNC_##name : detail::AsyncCopy<sizeof(Source), skips_l1, fills> {          \
     static_assert(sizeof(Source) == sizeof(Destination), "a copy moves as much as it reads"); \
   };
 TEGULA_ASYNC_COPY(CACHEALWAYS, false, false)

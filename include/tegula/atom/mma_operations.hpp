@@ -1,7 +1,7 @@
 // The products that one thread or one warp works out, under CuTe's names.
 #pragma once
 
-#include "tegula/atoms/mma.hpp"
+#include "tegula/atom/table.hpp"
 #include "tegula/device/target.hpp"
 
 namespace tegula::inline cute {
@@ -104,16 +104,16 @@ struct WarpMma : TensorOperation<atoms::MmaKind::Warp, 8, K * 8 * sizeof(A), Sum
 #endif
 };
 
-// The types as they are spelled in the names of instructions.
-using F16 = half_t;
-using BF16 = bfloat16_t;
-using TF32 = tfloat32_t;
-using F32 = float;
-using E4M3 = float_e4m3_t;
-using E5M2 = float_e5m2_t;
-using S8 = int8_t;
-using U8 = uint8_t;
-using S32 = int32_t;
+// The types as the names of instructions spell them. Aliases would show in error messages.
+#define TEGULA_TYPE_F16 half_t
+#define TEGULA_TYPE_BF16 bfloat16_t
+#define TEGULA_TYPE_TF32 tfloat32_t
+#define TEGULA_TYPE_F32 float
+#define TEGULA_TYPE_E4M3 float_e4m3_t
+#define TEGULA_TYPE_E5M2 float_e5m2_t
+#define TEGULA_TYPE_S8 int8_t
+#define TEGULA_TYPE_U8 uint8_t
+#define TEGULA_TYPE_S32 int32_t
 
 }  // namespace detail
 
@@ -129,7 +129,7 @@ struct UniversalFMA {
 
 #define TEGULA_MMA(sm, k, sum, a, b, suffix, saturates) \
   using sm##_16x8x##k##_##sum##a##b##sum##_TN##suffix = \
-      detail::WarpMma<k, detail::sum, detail::a, detail::b, saturates>;
+      detail::WarpMma<k, TEGULA_TYPE_##sum, TEGULA_TYPE_##a, TEGULA_TYPE_##b, saturates>;
 #define TEGULA_FLOATS(shallow, deep, sum, input)        \
   TEGULA_MMA(SM80, shallow, sum, input, input, , false) \
   TEGULA_MMA(SM80, deep, sum, input, input, , false)

@@ -48,20 +48,20 @@ struct WarpgroupMma : TensorOperation<atoms::MmaKind::Warpgroup, N, 256, Sum, A,
 
 // clang-format off
 #define TEGULA_SCALES GMMA::ScaleIn ScaleA = GMMA::ScaleIn::One, GMMA::ScaleIn ScaleB = GMMA::ScaleIn::One
-#define TEGULA_TYPE(n, sum, a, b, from, ...) \
-  detail::WarpgroupMma<n, detail::sum, detail::a, detail::b, #from[0] == 'R', __VA_ARGS__>
+#define TEGULA_OPERATION_TYPE(n, sum, a, b, from, ...) \
+  detail::WarpgroupMma<n, TEGULA_TYPE_##sum, TEGULA_TYPE_##a, TEGULA_TYPE_##b, #from[0] == 'R', __VA_ARGS__>
 #define TEGULA_16_BITS(n, from, sum, input)                          \
   template <GMMA::Major A, GMMA::Major B, TEGULA_SCALES>             \
-  using SM90_64x##n##x16_##sum##input##input##_##from = TEGULA_TYPE(n, sum, input, input, from, A, B, ScaleA, ScaleB);
+  using SM90_64x##n##x16_##sum##input##input##_##from = TEGULA_OPERATION_TYPE(n, sum, input, input, from, A, B, ScaleA, ScaleB);
 #define TEGULA_K_MAJOR(n, from, k, sum, a, b)                        \
   template <TEGULA_SCALES>                                           \
   using SM90_64x##n##x##k##_##sum##a##b##_##from##_TN =              \
-      TEGULA_TYPE(n, sum, a, b, from, GMMA::Major::K, GMMA::Major::K, ScaleA, ScaleB);
+      TEGULA_OPERATION_TYPE(n, sum, a, b, from, GMMA::Major::K, GMMA::Major::K, ScaleA, ScaleB);
 #define TEGULA_FP8(n, from, a, b) TEGULA_K_MAJOR(n, from, 32, F32, a, b) TEGULA_K_MAJOR(n, from, 32, F16, a, b)
 #define TEGULA_INTEGERS(n, from, a, b)                                                                        \
-  using SM90_64x##n##x32_S32##a##b##_##from##_TN = TEGULA_TYPE(n, S32, a, b, from, GMMA::Major::K);           \
+  using SM90_64x##n##x32_S32##a##b##_##from##_TN = TEGULA_OPERATION_TYPE(n, S32, a, b, from, GMMA::Major::K);           \
   using SM90_64x##n##x32_S32##a##b##_##from##_TN_SATURATE =                                                   \
-      TEGULA_TYPE(n, S32, a, b, from, GMMA::Major::K, GMMA::Major::K, GMMA::ScaleIn::One, GMMA::ScaleIn::One, true);
+      TEGULA_OPERATION_TYPE(n, S32, a, b, from, GMMA::Major::K, GMMA::Major::K, GMMA::ScaleIn::One, GMMA::ScaleIn::One, true);
 #define TEGULA_MIXTURES(each, n, from, x, y) each(n, from, x, x) each(n, from, x, y) each(n, from, y, x) each(n, from, y, y)
 #define TEGULA_TYPES(n, from)                                                                                 \
   TEGULA_16_BITS(n, from, F16, F16) TEGULA_16_BITS(n, from, F32, F16) TEGULA_16_BITS(n, from, F32, BF16)      \
@@ -84,7 +84,7 @@ TEGULA_WIDTHS(200, 208, 216, 224) TEGULA_WIDTHS(232, 240, 248, 256)
 #undef TEGULA_FP8
 #undef TEGULA_K_MAJOR
 #undef TEGULA_16_BITS
-#undef TEGULA_TYPE
+#undef TEGULA_OPERATION_TYPE
 #undef TEGULA_SCALES
 
 }  // namespace tegula::inline cute

@@ -43,7 +43,7 @@ namespace detail {
 
 /// Part of an instruction, put together at compile time.
 struct Assembly {
-  char characters[96] = {};
+  char characters[112] = {};
   int length = 0;
 
   TEGULA_HOST_DEVICE constexpr Assembly(const char* first = "") { append(first); }
