@@ -122,7 +122,7 @@ struct AtomCopy {
   template <int kPerPredicate, class Predicate, class To, class Position>
   static TEGULA_HOST_DEVICE void where(const Atom& atom, const Predicate& predicate,
                                        const Source& source, To& destination, Position i) {
-    constexpr bool kFills = requires { requires Atom::fills_with_zeros; };
+    constexpr bool kFills = Atom::fills_with_zeros;
     constexpr int kCount = kPerPredicate % kValues == 0 ? 1 : kValues;
     bool wanted[kCount], all = true, any = false;
     TEGULA_UNROLL

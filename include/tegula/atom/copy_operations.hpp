@@ -13,6 +13,7 @@ struct CopyOperation {
   static constexpr atoms::CopyKind kind = Kind;
   static constexpr int bits = Bits;
   static constexpr bool transposes = Transposes;
+  static constexpr bool fills_with_zeros = false;
 };
 
 template <class Operation>

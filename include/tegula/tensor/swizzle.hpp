@@ -50,6 +50,8 @@ template <class T> inline constexpr bool is_swizzle = false;
 template <int b, int m, int s> inline constexpr bool is_swizzle<Swizzle<b, m, s>> = true;
 template <class T> inline constexpr int flagged_bits = 0;
 template <int bits> inline constexpr int flagged_bits<smem_ptr_flag_bits<bits>> = bits;
+template <class T> inline constexpr bool is_flagged = false;
+template <class A, int bits, class B> inline constexpr bool is_flagged<ComposedLayout<A, smem_ptr_flag_bits<bits>, B>> = true;
 template <class T> inline constexpr bool is_composed = false;
 template <class A, class O, class B> inline constexpr bool is_composed<ComposedLayout<A, O, B>> = true;
 template <class A, class O, class B> inline constexpr bool is_any_layout<ComposedLayout<A, O, B>> = true;
@@ -273,7 +275,7 @@ TEGULA_HOST_DEVICE constexpr auto recast_layout(const L& layout) {
 /// A swizzle of addresses as one of offsets. The two agree if the buffer is aligned to its period.
 template <detail::AnyLayout L>
 TEGULA_HOST_DEVICE constexpr auto as_position_independent_swizzle_layout(const L& layout) {
-  if constexpr (requires { requires detail::flagged_bits<decltype(layout.offset())> != 0; }) {
+  if constexpr (detail::is_flagged<L>) {
     constexpr int bits = detail::flagged_bits<decltype(layout.offset())>;
     return composition(recast_bits<8, bits>(layout.layout_a()), layout.layout_b());
   } else {

@@ -178,7 +178,7 @@ template <class Iterator, class... Arguments>
   requires requires(Iterator start) { *start; }
 TEGULA_HOST_DEVICE constexpr auto make_tensor(Iterator start, const Arguments&... arguments) {
   const auto layout = detail::as_layout(arguments...);
-  if constexpr (requires { requires detail::flagged_bits<decltype(layout.offset())> != 0; }) {
+  if constexpr (detail::is_flagged<remove_cv_t<decltype(layout)>>) {
     static_assert(is_smem_v<Iterator>,
                   "make_tensor: this layout swizzles shared memory, so it needs make_smem_ptr");
     static_assert(
