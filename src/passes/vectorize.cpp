@@ -41,7 +41,8 @@ class Vectorizer : public Rewriter {
 
   bool is_pinned(const Value* pointer) const {
     const RegisterTensor* tensor = tensors_[pointer].tensor;
-    return tensor && tensor->asynchronous_use;
+    return tensor ? tensor->asynchronous_use != nullptr
+                  : pointer->defined_by(Opcode::Pinned) != nullptr;
   }
 
   void check_asynchronous_operands(const Op& op) const {

@@ -159,7 +159,9 @@ FixedRegisters::FixedRegisters(ir::Builder& builder, Type element, Placement pla
     : element_(element),
       placement_(std::move(placement)),
       words_(placement_.count() * element.bytes() / 4),
-      pointer_(builder.allocate({"a dot's registers", Scalar::U32, int64_t(4 * words_), 4})) {}
+      pointer_(builder.emit(
+          Opcode::Pinned, {}, {Type::pointer(ir::Space::Register)}, 0,
+          ir::attach(ir::Allocation{"a dot's registers", Scalar::U32, int64_t(4 * words_)}))[0]) {}
 
 // One operation moves them all, since the time of the passes goes by the number of operations.
 void FixedRegisters::write(ir::Builder& builder, Values elements) const {

@@ -11,6 +11,7 @@ namespace tegula::block {
 namespace {
 
 constexpr int kWarpgroupBits = 7;
+constexpr int kBlockRegisters = 65536;
 
 int log2(int64_t power) { return std::countr_zero(uint64_t(power)); }
 
@@ -148,7 +149,9 @@ void Scheme::share_out(int thread_bits) {
     }
   }
   if (kind() == MmaKind::Warpgroup) {
-    for (atom_.n = 8; atom_.n < 256 && !left[N].empty(); atom_.n *= 2)
+    // The assembler refuses an instruction that needs all of a thread's share of the registers.
+    const int widest = std::min(kBlockRegisters >> thread_bits, 256);
+    for (atom_.n = 8; atom_.n < widest && !left[N].empty(); atom_.n *= 2)
       left[N].erase(left[N].begin());
   }
   repeats_ = left;
