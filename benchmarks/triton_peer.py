@@ -6,6 +6,7 @@ of a warm launch. Triton compiles in other processes, and the race then finds it
 
 import argparse
 import functools
+import importlib
 import math
 import multiprocessing
 import os
@@ -238,11 +239,12 @@ def main() -> None:
     cores = len(os.sched_getaffinity(0))
     workers = ProcessPoolExecutor(max(cores - 2, 1), multiprocessing.get_context("fork"))
     jobs: dict[str, dict[str, Any]] = {name: {} for name in names}
-    for name in reversed(names if "Triton" in compilers else []):
-        jobs[name]["Triton"] = {
-            i: (configured(CASES[name], "Triton", i), workers.submit(compile_by_triton, name, i))
-            for i in indices[name]
-        }
+    if "Triton" in compilers:
+        importlib.import_module("triton")
+        pairs = [(name, i) for name in reversed(names) for i in indices[name]]
+        started = [workers.submit(compile_by_triton, *pair) for pair in pairs]
+        for (name, i), job in zip(pairs, started, strict=True):
+            jobs[name].setdefault("Triton", {})[i] = configured(CASES[name], "Triton", i), job
     race.announce("The examples in bfloat16")
     with ThreadPoolExecutor(cores) as threads:
         for name in reversed(names):

@@ -23,7 +23,7 @@ def check(name, operator, reference, *shapes):
             kept = [x.detach().clone() for x in results]
             found.append([*kept, *torch.autograd.grad(results, leaves, weights)])
         for index, (result, expected) in enumerate(zip(*found, strict=True)):
-            error = float((result.double() - expected).norm() / expected.norm())
+            error = float((result.data.double() - expected).norm() / expected.norm())
             assert error < tolerance, f"{name}, {dtype}, result {index}: the error is {error}"
     print(name)
 
