@@ -40,7 +40,7 @@ def pointer_kernel(
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr, BAND: tl.constexpr,
 ):  # fmt: skip
     tiles_m, tiles_n = tl.cdiv(M, BLOCK_M), tl.cdiv(N, BLOCK_N)
-    for index in tl.range(tl.program_id(0), tiles_m * tiles_n, tl.num_programs(0), flatten=True):
+    for index in tl.range(tl.program_id(0), tiles_m * tiles_n, tl.num_programs(0)):
         tile_m, tile_n = tile_of(index, tiles_m, tiles_n, BAND)
         rows = tile_m * BLOCK_M + tl.arange(0, BLOCK_M)[:, None]
         columns = tile_n * BLOCK_N + tl.arange(0, BLOCK_N)[None, :]
