@@ -125,10 +125,17 @@ void check_descriptor(Argument& tensor, const Path& path) {
 
 }  // namespace
 
-BlockReader::BlockReader(size_t expected, bool describes)
-    : values(expected + kLaunchValues), describes_(describes) {
-  key.words.reserve(2 * expected + 32);
-  reaches_.reserve(expected);
+BlockReader::BlockReader(size_t expected) : values(expected + kLaunchValues) {}
+
+void BlockReader::reset(bool describes) {
+  describes_ = describes;
+  key.words.clear();
+  key.compared.clear();
+  key.watched.clear();
+  values.arguments.clear();
+  values.owners.clear();
+  slots.clear();
+  reaches_.clear();
 }
 
 void BlockReader::add_constant(nb::handle value, const Path& path, int depth) {
@@ -197,9 +204,8 @@ nb::object BlockReader::read_number(nb::handle value, const TypeInfo& info,
   return add_number(bits, type, divisor, static_cast<int64_t>(bits) >= 0, path);
 }
 
-bool BlockReader::add_memory(nb::handle value, const Path& path) {
+bool BlockReader::add_memory(nb::handle value, const TypeInfo& info, const Path& path) {
   Argument& argument = add_value(0);
-  const TypeInfo& info = info_of(value);
   if (passing_of(info) != Passing::Address) {
     values.owners.back() = read_tensor(value, info, path, argument);
     return true;
@@ -243,7 +249,8 @@ nb::object BlockReader::read_tuple(nb::handle value, const BlockParameter& param
 
 nb::object BlockReader::read_descriptor(nb::handle descriptor, const Path& path) {
   const Path shape{&path, names().shape}, strides{&path, names().strides};
-  add_memory(nb::getattr(descriptor, names().base), {&path, names().base});
+  const nb::object memory = nb::getattr(descriptor, names().base);
+  add_memory(memory, info_of(memory), {&path, names().base});
   Argument& base = values.arguments.back();
   base.rank = read_integers(nb::getattr(descriptor, shape.name), base.extents, shape);
   if (read_integers(nb::getattr(descriptor, strides.name), base.steps, strides) != base.rank) {
@@ -278,7 +285,7 @@ nb::object BlockReader::read(nb::handle value, const BlockParameter& parameter, 
     if (info.is_number()) return read_number(value, info, parameter, path);
     const Passing passing = passing_of(info);
     if (info.is_memory() || passing == Passing::Address) {
-      const bool is_bounded = add_memory(value, path);
+      const bool is_bounded = add_memory(value, info, path);
       return add_pointer(is_bounded, parameter.specializes && parameter.specializes_alignment,
                          path);
     }

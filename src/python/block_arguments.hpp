@@ -30,8 +30,9 @@ enum class Passing : uint8_t {
 
 class BlockReader {
  public:
-  /// With `describes`, fills in `slots` too, and `read` gives descriptions.
-  BlockReader(size_t expected, bool describes);
+  explicit BlockReader(size_t expected);
+  /// Starts again. With `describes`, fills in `slots` too, and `read` gives descriptions.
+  void reset(bool describes);
 
   /// A description is one of `("constant", value)`, `("number", slot)`, `("pointer", slot,
   /// Scalar)`, `("tuple", example, parts)` and `("descriptor", example, base, shape, strides)`.
@@ -64,13 +65,13 @@ class BlockReader {
   nb::object read_number(nb::handle value, const TypeInfo& info, const BlockParameter& parameter,
                          const Path& path);
   /// Gives whether the tensor's extents are known.
-  bool add_memory(nb::handle value, const Path& path);
+  bool add_memory(nb::handle value, const TypeInfo& info, const Path& path);
   nb::object add_pointer(bool is_bounded, bool specializes, const Path& path);
   nb::object read_tuple(nb::handle value, const BlockParameter& parameter, const Path& path,
                         int depth);
   nb::object read_descriptor(nb::handle descriptor, const Path& path);
 
-  bool describes_;
+  bool describes_ = false;
   std::vector<Reach> reaches_;
 };
 

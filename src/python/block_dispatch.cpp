@@ -1,5 +1,6 @@
 // Binds block-level kernels: the launcher that finds a compilation, and a compilation itself.
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -84,7 +85,15 @@ class BlockKernel {
   void run(const Values& values) {
     const runtime::Executable& compiled = executable();
     if (!is_loaded_ && values.device() >= 0 && !runtime::checking()) load(values.device());
-    auto call = [&](runtime::Caller& caller) { compiled.call(values.arguments, caller); };
+    auto call = [&](runtime::Caller& caller) {
+      try {
+        compiled.call(values.arguments, caller);
+      } catch (ir::Error& error) {
+        // The launch's own line is that of the definition, but its caller is the one to blame.
+        if (error.site == kernel().site) error.site = nullptr;
+        throw;
+      }
+    };
     within_resources([&] { with_caller(values, std::ref(call)); });
   }
 
@@ -119,7 +128,13 @@ class BlockKernel {
   std::optional<runtime::Executable> executable_;
 };
 
-/// `launcher(grid, *args, **kwargs)` launches, and gives the compilation that it used.
+/// Arguments as Python's vectorcall passes them.
+struct Given {
+  std::span<PyObject* const> positional;
+  PyObject* const* keywords;
+  PyObject* names;  ///< a tuple with one for each keyword, or null
+};
+
 class BlockLauncher {
  public:
   /// A parameter is `(name, meaning, specializes, specializes_alignment)`, and then its default if
@@ -140,23 +155,31 @@ class BlockLauncher {
     }
   }
 
-  nb::object operator()(nb::handle, const nb::tuple& positional, nb::handle keywords) {
-    if (positional.size() == 0) refuse("needs a grid");
-    const Arranged arranged = arrange(positional, 1, keywords);
-    nb::object grid = positional[0];
+  /// Takes the grid and then the arguments. Gives the compilation that it launched.
+  nb::object launch(Given given) {
+    if (given.positional.empty()) refuse("needs a grid");
+    nb::object grid = nb::borrow(given.positional[0]);
+    given.positional = given.positional.subspan(1);
+    // Python code may launch again meanwhile, so the spare is taken away.
+    std::unique_ptr<Scratch> scratch = spare_ ? std::move(spare_) : new_scratch();
+    auto& [arranged, reader] = *scratch;
+    arrange(given, arranged);
     if (PyCallable_Check(grid.ptr())) grid = grid(by_name(arranged));
-    BlockReader reader(parameters_.size(), false);
     const auto entry = find(arranged, reader);
     reader.set_grid(grid);
     entry->function->run(reader.values);
+    reader.reset(false);
+    spare_ = std::move(scratch);
     return entry->compiled;
   }
 
   /// The compilation for these arguments, which may be only traced so far, and the tensor or None
   /// behind each of its run-time values.
-  nb::tuple prepare(const nb::tuple& positional, const nb::dict& keywords) {
-    BlockReader reader(parameters_.size(), false);
-    const auto entry = find(arrange(positional, 0, keywords), reader);
+  nb::object prepare(Given given) {
+    Arranged arranged;
+    arrange(given, arranged);
+    BlockReader reader(parameters_.size());
+    const auto entry = find(arranged, reader);
     nb::list tensors;
     for (size_t i = 0; i < reader.values.arguments.size(); ++i) {
       const runtime::Argument& argument = reader.values.arguments[i];
@@ -179,6 +202,15 @@ class BlockLauncher {
   /// A value for each parameter, and then a value or null for each option. The call owns them.
   using Arranged = std::vector<nb::handle>;
 
+  struct Scratch {
+    Arranged arranged;
+    BlockReader reader;
+  };
+
+  std::unique_ptr<Scratch> new_scratch() const {
+    return std::make_unique<Scratch>(Scratch{{}, BlockReader(parameters_.size())});
+  }
+
   template <class... Parts>
   [[noreturn]] void refuse(const Parts&... complaint) const {
     std::string names;
@@ -189,18 +221,16 @@ class BlockLauncher {
                     concat('`', function_, "` ", complaint..., "\nit takes (", names, ')'));
   }
 
-  Arranged arrange(const nb::tuple& positional, size_t skipped, nb::handle keywords) const {
-    const size_t count = parameters_.size(), given = positional.size() - skipped;
+  void arrange(const Given& call, Arranged& arranged) const {
+    const size_t count = parameters_.size(), given = call.positional.size();
     if (given > count) refuse("was given ", given, " arguments, but has room for ", count);
-    Arranged arranged(count + options_.size());
-    for (size_t i = 0; i < given; ++i)
-      arranged[i] = PyTuple_GET_ITEM(positional.ptr(), i + skipped);
-    PyObject *name = nullptr, *value = nullptr;
-    for (Py_ssize_t at = 0;
-         keywords.is_valid() && PyDict_Next(keywords.ptr(), &at, &name, &value);) {
+    arranged.assign(count + options_.size(), {});
+    std::copy(call.positional.begin(), call.positional.end(), arranged.begin());
+    for (Py_ssize_t i = 0; call.names && i < PyTuple_GET_SIZE(call.names); ++i) {
+      const nb::handle name = PyTuple_GET_ITEM(call.names, i), value = call.keywords[i];
       // A keyword such as `num_warps` may be both a parameter and an option.
-      PyObject* place = PyDict_GetItem(places_.ptr(), name);
-      PyObject* option = PyDict_GetItem(option_places_.ptr(), name);
+      PyObject* place = PyDict_GetItem(places_.ptr(), name.ptr());
+      PyObject* option = PyDict_GetItem(option_places_.ptr(), name.ptr());
       if (!place && !option) refuse("has no parameter or option `", nb::str(name).c_str(), '`');
       if (option) arranged[count + PyLong_AsSize_t(option)] = value;
       if (!place) continue;
@@ -213,7 +243,6 @@ class BlockLauncher {
       if (arranged[i].is_valid()) continue;
       refuse("needs an argument for `", nb::str(parameters_[i].name).c_str(), '`');
     }
-    return arranged;
   }
 
   nb::dict by_name(const Arranged& arranged) const {
@@ -235,7 +264,8 @@ class BlockLauncher {
       reader.key.words.push_back(i);
       reader.add_constant(arranged[count + i], {nullptr, options_[i]});
     }
-    reader.finish(places_.contains(options_[0]) ? nb::handle() : arranged[count]);
+    reader.finish(arranged[count] && !places_.contains(options_[0]) ? arranged[count]
+                                                                    : nb::handle());
     const ir::Target target = runtime::target_for(reader.values.device());
     reader.key.words.push_back(target.sm);
     return target;
@@ -250,7 +280,7 @@ class BlockLauncher {
     read(arranged, reader, nullptr);
     if (auto entry = compilations_.find(reader.key)) return entry;
 
-    reader = BlockReader(parameters_.size(), true);
+    reader.reset(true);
     nb::list descriptions;
     const ir::Target target = read(arranged, reader, &descriptions);
     nb::dict options;
@@ -271,7 +301,28 @@ class BlockLauncher {
   nb::dict places_, option_places_;  ///< the index of each name
   nb::object specialize_;
   Compilations<BlockKernel> compilations_{4096};
+  std::unique_ptr<Scratch> spare_;  ///< saves a launch its allocations
 };
+
+template <nb::object (BlockLauncher::*kMethod)(Given)>
+PyMethodDef vectorcall_method(const char* name) {
+  const auto function =
+      +[](PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
+        const Given given{{values, static_cast<size_t>(count)}, values + count, names};
+        return call_natively<BlockLauncher>(
+            self, [&](auto& launcher) { return (launcher.*kMethod)(given); });
+      };
+  return {name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(function)),
+          METH_FASTCALL | METH_KEYWORDS, nullptr};
+}
+
+/// Operations get this line, and not the one that Python is running, until it is taken back.
+void pin_site(const std::optional<std::pair<nb::bytes, int>>& line) {
+  builder().site = nullptr;
+  if (!line) return;
+  const std::string file(line->first.c_str(), line->first.size());
+  builder().site = std::make_shared<const ir::Location>(ir::Location{file, line->second});
+}
 
 }  // namespace
 
@@ -298,11 +349,13 @@ void bind_block_dispatch(nb::module_& module) {
         return nb::make_tuple(writes.arguments, writes.elsewhere);
       });
 
-  nb::class_<BlockLauncher>(module, "BlockLauncher", caching_slots<BlockLauncher>())
+  static std::array methods{vectorcall_method<&BlockLauncher::launch>("launch"),
+                            vectorcall_method<&BlockLauncher::prepare>("prepare"), PyMethodDef{}};
+  nb::class_<BlockLauncher>(module, "BlockLauncher",
+                            caching_slots<BlockLauncher>({Py_tp_methods, methods.data()}))
       .def(nb::init<std::string, nb::handle, nb::handle, nb::object>(), "function"_a,
-           "parameters"_a, "options"_a, "specialize"_a)
-      .def("prepare", &BlockLauncher::prepare)
-      .def("clear", &BlockLauncher::clear);
+           "parameters"_a, "options"_a, "specialize"_a);
+  module.def("pin_site", pin_site, "line"_a.none());
 }
 
 }  // namespace tegula::python

@@ -146,7 +146,9 @@ void bind_dispatch(nb::module_& module) {
         return kernels;
       });
 
-  nb::class_<Dispatcher>(module, "Dispatcher", caching_slots<Dispatcher>())
+  nb::class_<Dispatcher>(
+      module, "Dispatcher",
+      caching_slots<Dispatcher>({Py_tp_call, reinterpret_cast<void*>(call_slot<Dispatcher>)}))
       .def(nb::init<>())
       .def(
           "__get__",

@@ -13,14 +13,13 @@ namespace tegula::python {
 /// A ptx::CompileCuda that any thread may call.
 std::string compile_cuda(const std::string& source);
 
-/// A type's `tp_call`. A bound `__call__` would pack the arguments again, twice.
-template <class T>
-PyObject* call_slot(PyObject* self, PyObject* positional, PyObject* keywords) noexcept {
+/// Gives `work` the `T` in `self`, for a function that Python calls without nanobind's help.
+template <class T, class Work>
+PyObject* call_natively(PyObject* self, const Work& work) noexcept {
   try {
     try {
       if (!nb::inst_ready(self)) throw std::logic_error("this function was never initialised");
-      T& callable = *nb::inst_ptr<T>(self);
-      return callable(self, nb::borrow<nb::tuple>(positional), keywords).release().ptr();
+      return work(*nb::inst_ptr<T>(self)).release().ptr();
     } catch (const ir::Error& error) {
       const nb::object exception = to_exception(error);
       PyErr_SetObject(exception.type().ptr(), exception.ptr());
@@ -33,6 +32,14 @@ PyObject* call_slot(PyObject* self, PyObject* positional, PyObject* keywords) no
     PyErr_SetString(PyExc_RuntimeError, error.what());
   }
   return nullptr;
+}
+
+/// A type's `tp_call`. A bound `__call__` would pack the arguments again, twice.
+template <class T>
+PyObject* call_slot(PyObject* self, PyObject* positional, PyObject* keywords) noexcept {
+  return call_natively<T>(self, [&](T& callable) {
+    return callable(self, nb::borrow<nb::tuple>(positional), keywords);
+  });
 }
 
 /// The compilations of one function that were used last.
@@ -94,9 +101,9 @@ class Compilations {
   uint64_t uses_ = 0;
 };
 
-/// The slots of a callable `T` that has `traverse` and `clear` for the garbage collector.
+/// `own`, and the garbage collector's slots for a `T` that has `traverse` and `clear`.
 template <class T>
-nb::type_slots caching_slots() {
+nb::type_slots caching_slots(PyType_Slot own) {
   const traverseproc traverse = [](PyObject* self, visitproc visit, void* arg) {
     Py_VISIT(Py_TYPE(self));
     return nb::inst_ready(self) ? nb::inst_ptr<T>(self)->traverse(visit, arg) : 0;
@@ -105,7 +112,7 @@ nb::type_slots caching_slots() {
     if (nb::inst_ready(self)) nb::inst_ptr<T>(self)->clear();
     return 0;
   };
-  static const PyType_Slot kSlots[] = {{Py_tp_call, reinterpret_cast<void*>(call_slot<T>)},
+  static const PyType_Slot kSlots[] = {own,
                                        {Py_tp_traverse, reinterpret_cast<void*>(traverse)},
                                        {Py_tp_clear, reinterpret_cast<void*>(clear)},
                                        {0, nullptr}};

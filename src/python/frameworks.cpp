@@ -167,9 +167,14 @@ Annotation to_annotation(nb::handle meaning) {
 const TypeInfo& info_of(nb::handle object) {
   // Never destroyed, since Python may have ended by then. Each entry keeps its key alive.
   static auto& known = *new std::unordered_map<const PyObject*, TypeInfo>;
+  static std::array<const TypeInfo*, 61> recent{};
   const nb::handle type = object.type();
-  if (const auto found = known.find(type.ptr()); found != known.end()) return found->second;
-  return known.emplace(type.ptr(), classify(type)).first->second;
+  const TypeInfo*& guess = recent[reinterpret_cast<uintptr_t>(type.ptr()) % recent.size()];
+  if (guess && guess->type.is(type)) return *guess;
+  auto found = known.find(type.ptr());
+  if (found == known.end()) found = known.emplace(type.ptr(), classify(type)).first;
+  guess = &found->second;
+  return *guess;
 }
 
 std::string Path::text() const {

@@ -99,7 +99,7 @@ def run(
     suppress: Suppress = None,
     report: Report = False,
 ) -> None:
-    """Run a Python script in which `import cutlass` gives Tegula, or a CUDA program (.cu)."""
+    """Run a Python script whose `cutlass` and `triton` are Tegula, or a CUDA program (.cu)."""
     if script.suffix in _NOT_PROGRAMS:
         raise typer.BadParameter("it must be a Python script or end in .cu", param_hint="FILE")
     os.environ.update(settings(check or report, seed, warn_only, suppress, report))

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-import tegula.triton.language as tl
 
 import tegula
+import tegula.triton.language as tl
 from tegula import triton
 
 

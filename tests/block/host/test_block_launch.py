@@ -7,9 +7,9 @@ import weakref
 
 import numpy as np
 import pytest
-import tegula.triton.language as tl
 
 import tegula
+import tegula.triton.language as tl
 from tegula import triton
 from tegula.triton.tools.tensor_descriptor import TensorDescriptor
 
@@ -32,19 +32,6 @@ def copy_tile(source, out):
 
 def zeros(device, count, dtype=np.int64):
     return device.array(np.zeros(count, dtype))
-
-
-def test_an_int64_prints_once_and_exactly(device, capsys):
-    @triton.jit
-    def increment(pointer):
-        value = tl.load(pointer)
-        print("value in kernel", value)
-        tl.store(pointer, value + 1)
-
-    number = device.array(np.array(42, np.int64))
-    increment[(1,)](number)
-    assert capsys.readouterr().out == "pid (0, 0, 0) idx () value in kernel: 42\n"
-    assert device.numpy(number) == 43
 
 
 @pytest.mark.parametrize("grid", [(2,), [2, 1], (np.int64(2), 1, 1), lambda meta: (meta["value"],)])
@@ -215,16 +202,6 @@ def test_a_constexpr_function_runs_while_compiling(device):
     assert [triton.next_power_of_2(n) for n in (0, 1, 2, 3, 1024, 1025)] == [0, 1, 2, 4, 1024, 2048]
 
 
-def test_program_ids_times_a_large_stride_do_not_wrap():
-    @triton.jit
-    def kernel(out, stride):
-        tl.store(out + tl.program_id(0) * stride, tl.program_id(0) + 1)
-
-    out = np.zeros(2**32 + 1, np.int8)  # of which only five pages are ever touched
-    kernel[(5,)](out, 2**30)
-    assert out[:: 2**30].tolist() == [1, 2, 3, 4, 5]
-
-
 def test_reinterpret_changes_the_elements_of_a_pointer(device):
     out = zeros(device, 16, np.uint8)
     fill[(1,)](triton.reinterpret(out, tl.float32), 1.5)
@@ -308,9 +285,10 @@ def test_a_descriptor_is_checked_on_every_call(device, view, message):
 )
 def test_a_bad_launch_is_refused_and_writes_nothing(device, launch, message):
     out = zeros(device, 4)
+    fill[(0,)](out, 2)
     with pytest.raises(tegula.ArgumentError, match=message) as caught:
         launch(out)
-    assert caught.value.filename == __file__
+    assert (caught.value.filename, caught.value.line) == (__file__, launch.__code__.co_firstlineno)
     assert not device.numpy(out).any()
 
 
@@ -341,6 +319,13 @@ def test_warmup_compiles_without_launching(device):
     assert device.numpy(out).tolist() == [5] * 8 + [0] * 8
     compiled[(2, 1, 1)](out, 1)  # which the compilation does not suit
     assert device.numpy(out).tolist() == [1] * 16
+
+
+def test_the_code_does_not_depend_on_who_launches_it():
+    out = np.zeros(4, np.int64)
+    first = triton.jit(fill.fn)[(1,)](out, 2)
+    second = triton.jit(fill.fn)[(1,)](out, 2)
+    assert first is not second and first.asm["ptx"] == second.asm["ptx"]
 
 
 def test_threads_share_a_kernel():

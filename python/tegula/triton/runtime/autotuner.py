@@ -35,10 +35,10 @@ class Config:
         self.num_ctas, self.maxnreg = num_ctas, maxnreg
 
     def all_kwargs(self) -> dict[str, Any]:
-        result = dict(self.kwargs)
-        for name in _OPTIONS:
-            if (value := getattr(self, name)) is not None:
-                result[name] = value
+        result = dict(self.kwargs, num_warps=self.num_warps, num_stages=self.num_stages)
+        result["num_ctas"] = self.num_ctas
+        if self.maxnreg is not None:
+            result["maxnreg"] = self.maxnreg
         return result
 
     def __str__(self) -> str:
@@ -133,12 +133,14 @@ class Autotuner(_Wrapper):
     def _key(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         count = len(args)
         key = [args[at] if at < count else kwargs.get(name) for at, name in self._key_places]
-        device = None
+        first = None
         for value in (*args, *kwargs.values()) if kwargs else args:
             if type(value) not in _PLAIN and (dtype := getattr(value, "dtype", None)) is not None:
                 key.append(dtype)
-                device = device or getattr(value, "device", None)
-        return (*key, device if getattr(device, "__hash__", None) else str(device))
+                first = value if first is None else first
+        device = getattr(first, "device", None)
+        key.append(device if type(device).__hash__ is not None else str(device))
+        return tuple(key)
 
     def prune_configs(self, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Config]:
         configs, named = self.configs, self._named(args, {})
@@ -162,7 +164,7 @@ class Autotuner(_Wrapper):
             names = ", ".join(f"`{name}`" for name in config.kwargs if name in kwargs)
             message = f"`{self.__name__}` was given {names}, which its configurations set"
             raise _errors.here(ArgumentError, message)
-        keywords = kwargs | config.all_kwargs()
+        keywords = kwargs | config.all_kwargs() if kwargs else config.all_kwargs()
         if config.pre_hook:
             config.pre_hook(self._named(args, keywords))
         return keywords

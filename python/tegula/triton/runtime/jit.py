@@ -2,10 +2,12 @@
 
 import functools
 import inspect
+import linecache
+import os
 import textwrap
 import threading
-import types
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from types import MethodType
 from typing import Any, NamedTuple
 
 from ... import _errors, _frameworks, _native, _tracer  # noqa: F401 (it finishes printing at exit)
@@ -87,6 +89,7 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
         self.do_not_specialize = list(do_not_specialize or ())
         self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
         self.debug, self.noinline, self.launch_metadata = debug, noinline, launch_metadata
+        self._launch: Callable[..., Any] = self._first_launch
         self.pre_run_hooks: list[Callable[..., Any]] = []
 
     def __repr__(self) -> str:
@@ -151,10 +154,19 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
             self.fn.__name__, descriptions, _options.NAMES, self._specialize
         )
 
+    def _first_launch(self, grid: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Annotations are read only now, and only of a function that is launched."""
+        try:
+            self._launch = self._launcher.launch
+            return self._launch(grid, *args, **kwargs)
+        except Exception as error:
+            error.__traceback__ = _tracer.users_frames(error.__traceback__)
+            raise
+
     def __getitem__(self, grid: Any) -> Callable[..., Any]:
         if self.pre_run_hooks or grid is None:
             return KernelInterface.__getitem__(self, grid)
-        return types.MethodType(self._launcher, grid)
+        return MethodType(self._launch, grid)
 
     def add_pre_run_hook(self, hook: Callable[..., Any]) -> None:
         """`hook` gets the arguments of each launch, before it."""
@@ -164,13 +176,21 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
         for hook in self.pre_run_hooks:
             hook(*args, **kwargs)
         if not warmup:
-            return self._launcher(grid, *args, **kwargs)
+            return self._launch(grid, *args, **kwargs)
         compiled = self._prepare(args, kwargs)[0]
         compiled._kernel.compile()
         return compiled
 
     def _prepare(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Prepared:
-        return self._launcher.prepare(args, kwargs)
+        return self._launcher.prepare(*args, **kwargs)
+
+    @functools.cached_property
+    def _definition(self) -> tuple[bytes, int]:
+        """The line of its `def`, so that its PTX is the same whoever launches it first."""
+        path, first = self.fn.__code__.co_filename, self.fn.__code__.co_firstlineno
+        lines = enumerate(linecache.getlines(path)[first - 1 :], first)
+        starts = (number for number, line in lines if line.lstrip().startswith("def "))
+        return os.fsencode(path), first if self.fn.__name__ == "<lambda>" else next(starts, first)
 
     def _specialize(
         self,
@@ -188,6 +208,7 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
             with _tracing, _tracer.Trace(builder) as trace:
                 for outliving in watched:
                     trace.watch(outliving)
+                _native.pin_site(self._definition)
                 *values, x, y, z, stream = signature.declare()
                 builder.begin_kernel(self.fn.__name__)
                 arguments = {
@@ -196,7 +217,9 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
                     )
                     for name, each in self.signature.parameters.items()
                 }
+                _native.pin_site(None)
                 _entry.trace_kernel(self.fn, arguments, options.num_warps)
+                _native.pin_site(self._definition)
                 builder.end_block_kernel(
                     [x, y, z],
                     warps=options.num_warps,
