@@ -82,6 +82,10 @@ inline constexpr Effects kWarp{false, false, true}, kOrders{true, true, true};
 #define TEGULA_FLOAT_EXTREME(bits, positive, negative)                                      \
   "{ .reg .pred plus; setp.ge.s" bits " plus, $1, 0; @plus " TEGULA_ATOM positive ".s" bits \
   " $=0, [$0], $1; @!plus " TEGULA_ATOM negative ".u" bits " $=0, [$0], $1; }"
+#define TEGULA_HALF_EXTREME(name)                                                         \
+  "{ .reg .b16 guess, best; .reg .pred lost; mov.b16 $=0, 0; again: mov.b16 guess, $=0; " \
+  "mov.b16 best, $1; " name "#t best, best, guess; " TEGULA_ATOM                          \
+  ".cas.b16 $=0, [$0], guess, best; setp.ne.b16 lost, $=0, guess; @lost bra again; }"
 
 // clang-format off
 inline constexpr Form kForms[] = {
@@ -172,6 +176,8 @@ inline constexpr Form kForms[] = {
     {"atomic_min", "AT", "T", TEGULA_ATOM ".min#t $=0, [$0], $1;", kMemory, 80, 70, kInts},
     {"atomic_min", "AT", "T", TEGULA_FLOAT_EXTREME("32", ".min", ".max"), kMemory, 80, 70, set_of(F32)},
     {"atomic_min", "AT", "T", TEGULA_FLOAT_EXTREME("64", ".min", ".max"), kMemory, 80, 70, set_of(F64)},
+    {"atomic_max", "AT", "T", TEGULA_HALF_EXTREME("max"), kMemory, 80, 70, set_of(F16, BF16)},
+    {"atomic_min", "AT", "T", TEGULA_HALF_EXTREME("min"), kMemory, 80, 70, set_of(F16, BF16)},
     {"atomic_and", "AT", "T", TEGULA_ATOM ".and#b $=0, [$0], $1;", kMemory, 80, 70, kInts},
     {"atomic_or", "AT", "T", TEGULA_ATOM ".or#b $=0, [$0], $1;", kMemory, 80, 70, kInts},
     {"atomic_xor", "AT", "T", TEGULA_ATOM ".xor#b $=0, [$0], $1;", kMemory, 80, 70, kInts},
@@ -206,5 +212,6 @@ inline constexpr Form kForms[] = {
 #undef TEGULA_ATOM
 #undef TEGULA_WAIT_LOOP
 #undef TEGULA_FLOAT_EXTREME
+#undef TEGULA_HALF_EXTREME
 
 }  // namespace tegula::ir::intrinsics

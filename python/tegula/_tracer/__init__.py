@@ -6,6 +6,7 @@
 read, from which `_guards` decides whether a trace still holds. A `Dialect` supplies the values.
 """
 
+from . import _hooks  # noqa: F401 (loaded now, so that the first trace is not slow)
 from ._dialect import Dialect
 from ._entry import call, call_kernel, traced
 from ._expressions import select

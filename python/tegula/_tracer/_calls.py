@@ -52,7 +52,7 @@ def traceable(trace: Trace, function: Any, is_decorated: bool = False) -> Any:
     key = id(function), is_decorated
     if known := trace.functions.get(key):
         return known[1]
-    reads, form = trace.reads, rewritten(function.__code__, is_decorated, trace.dialect)
+    reads, form = trace.reads, rewritten(function, is_decorated, trace.dialect)
     if form is None:
         reads.expose(function)
         result = function

@@ -22,6 +22,8 @@ class Dialect:
     `local` gives what a variable of a decorated function holds once it is assigned a value,
     `annotated` the same under a `constexpr` annotation, and `outer` what a global stands for.
     """
+    package: str | None = None
+    """Whose modules need no hooks, for their attributes or for calls of their functions."""
 
 
 class _Current(threading.local):

@@ -23,6 +23,7 @@ class Rewritten:
     outer_names: tuple[str, ...]  # globals and captured variables
     only_written: frozenset[str]  # those of them that are containers which it only adds to
     assigned_globals: tuple[str, ...]
+    modules: dict[str, Any]  # the globals that were taken to be modules of the dialect
 
     def bind(self, function: Any) -> Any:
         """The rewritten form of `function`, with its globals, closure and defaults."""
@@ -59,13 +60,33 @@ def is_body(code: types.CodeType) -> bool:
     return id(code) in _bodies
 
 
-def rewritten(code: types.CodeType, is_decorated: bool, dialect: Dialect) -> Rewritten | None:
-    """The rewritten form of `code`, or None if its source cannot be found."""
+def rewritten(function: Any, is_decorated: bool, dialect: Dialect) -> Rewritten | None:
+    """The rewritten form of a function's code, or None if its source cannot be found."""
+    code, namespace = function.__code__, function.__globals__
     key = id(code) if is_rewritten(code) else (id(code), is_decorated, dialect)
-    if key not in _forms:
-        with _lock:
-            _remember(code, key, _rewrite(code, is_decorated, dialect))
-    return _forms[key][1]
+    if key in _forms:
+        form = _forms[key][1]
+        if not form or all(namespace.get(name) is x for name, x in form.modules.items()):
+            return form
+    with _lock:
+        form = _rewrite(code, is_decorated, dialect, _modules(code, namespace, dialect.package))
+        _remember(code, key, form)
+    return form
+
+
+def _modules(code: types.CodeType, namespace: Any, package: str | None) -> dict[str, Any]:
+    """The globals of `code` that are modules of `package`, and that no variable hides."""
+    if package is None:
+        return {}
+    found = {
+        name: x
+        for name in code.co_names
+        if type(x := namespace.get(name)) is types.ModuleType and x.__name__.startswith(package)
+    }
+    for inner in _sources.codes_in(code):
+        for name in (*inner.co_varnames, *inner.co_cellvars, *inner.co_freevars):
+            found.pop(name, None)
+    return found
 
 
 def _names(code: types.CodeType) -> set[str]:
@@ -78,7 +99,13 @@ def _describe(code: types.CodeType, rewriter: Rewriter, new: types.CodeType | No
     used_globals = sorted(names & rewriter.loaded)
     only_written = frozenset(rewriter.added_to - rewriter.read)
     assigned = tuple(sorted(names & rewriter.declared_global))
-    return Rewritten(new, (*used_globals, *code.co_freevars), only_written, assigned)
+    return Rewritten(
+        new,
+        (*used_globals, *code.co_freevars),
+        only_written,
+        assigned,
+        rewriter.modules if new else {},
+    )
 
 
 def _link(code: types.CodeType, rewriter: Rewriter, name: str, qualified: str) -> types.CodeType:
@@ -107,7 +134,9 @@ def _innermost(code: types.CodeType, depth: int) -> types.CodeType:
     return code
 
 
-def _rewrite(code: types.CodeType, is_decorated: bool, dialect: Dialect) -> Rewritten | None:
+def _rewrite(
+    code: types.CodeType, is_decorated: bool, dialect: Dialect, modules: dict[str, Any]
+) -> Rewritten | None:
     from . import _hooks
 
     found = _sources.find(code)
@@ -117,14 +146,16 @@ def _rewrite(code: types.CodeType, is_decorated: bool, dialect: Dialect) -> Rewr
     flags = code.co_flags & __future__.annotations.compiler_flag
     hooks = vars(_hooks) | dict(dialect.hooks)
     rewriter = Rewriter(hooks, owner, is_decorated, annotations_are_text=bool(flags))
-    rewriter.own = {*code.co_varnames, *code.co_cellvars}
+    rewriter.own, rewriter.modules = {*code.co_varnames, *code.co_cellvars}, modules
     definition = rewriter.rewrite(node)
     # The surroundings give the function its captured variables, and its class's name mangling.
-    parameters = ", ".join(code.co_freevars)
-    shell = f"def {BODY_PREFIX}({parameters}): pass"
-    module: Any = ast.parse(f"class {owner}:\n {shell}" if owner else shell)
-    (module.body[0].body[0] if owner else module.body[0]).body = [definition]
+    module, depth = ast.Module([definition], []), 1
+    if owner or code.co_freevars:
+        shell = f"def {BODY_PREFIX}({', '.join(code.co_freevars)}): pass"
+        module, depth = ast.parse(f"class {owner}:\n {shell}" if owner else shell), 2 + bool(owner)
+        inner: Any = module.body[0]
+        (inner.body[0] if owner else inner).body = [definition]
     with warnings.catch_warnings(action="ignore"):
         compiled = compile(module, code.co_filename, "exec", flags, dont_inherit=True)
-    new = _link(_innermost(compiled, 3 if owner else 2), rewriter, code.co_name, code.co_qualname)
+    new = _link(_innermost(compiled, depth), rewriter, code.co_name, code.co_qualname)
     return _describe(code, rewriter, new)

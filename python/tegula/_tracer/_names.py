@@ -42,7 +42,11 @@ class Names:
         self._always_live |= self.declared_global | self.declared_nonlocal
         if self.whole.loads & INTROSPECTION:
             self._always_live |= self.whole.stores
-        self._live_before(body, set(), set(), set(), True)
+        self.assigned_directly = {
+            name for s in body if isinstance(s, _SIMPLE_STORES) for name in _certain_stores(s)
+        }
+        if len(self.of) > len(body):  # some statement has others in it
+            self._live_before(body, set(), set(), set(), True)
 
     def block(self, statements: Iterable[ast.stmt]) -> Usage:
         usage = Usage()
@@ -96,6 +100,18 @@ class Names:
                 usage.stores.add(node.id)
         elif kind is ast.Attribute:
             self._scan(node.value, usage)
+        elif kind is ast.BinOp:
+            self._scan(node.left, usage)
+            self._scan(node.right, usage)
+        elif kind is ast.Call:
+            for child in (node.func, *node.args, *[keyword.value for keyword in node.keywords]):
+                self._scan(child, usage)
+        elif kind is ast.Subscript:
+            self._scan(node.value, usage)
+            self._scan(node.slice, usage)
+        elif kind is ast.Tuple:
+            for child in node.elts:
+                self._scan(child, usage)
         elif kind in _SCOPES or kind in _COMPREHENSIONS:
             self._scan_scope(node, usage)
         elif kind is not ast.Constant:

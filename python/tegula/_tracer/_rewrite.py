@@ -132,7 +132,7 @@ class Rewriter(ExpressionRewriter):
         ):
             body += [at(declare(sorted(declared)), node)] if declared else []
         # An annotation makes a name local without giving it a value.
-        for name in own:
+        for name in sorted(set(own) - names.assigned_directly):
             target, anything = at(ast.Name(name, STORE), node), at(ast.Constant(None), node)
             body.append(at(ast.AnnAssign(target, anything, None, 1), node))
         if is_generator or not any(map(self._may_branch, node.body)):

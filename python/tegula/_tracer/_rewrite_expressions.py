@@ -57,7 +57,8 @@ class ExpressionRewriter:
 
     def __init__(self, hooks: dict[str, Any], owner: str) -> None:
         self.constants: list[Any] = []
-        self._hooks: dict[str, int] = {}
+        self._hooks: dict[str, ast.expr] = {}
+        self.modules: dict[str, Any] = {}  # by the names of globals: see `Dialect.package`
         self.functions = hooks
         self.owner = owner  # the class whose name mangles private names
         self.first_parameter: str | None = None
@@ -76,21 +77,19 @@ class ExpressionRewriter:
 
     def hook(self, name: str, origin: Any, *arguments: Any) -> Any:
         if name not in self._hooks:
-            self._hooks[name] = len(self.constants)
-            self.constants.append(self.functions[name])
-        function = at(ast.Constant(f"{PLACEHOLDER}{self._hooks[name]}"), origin)
+            self._hooks[name] = self.constant(self.functions[name], origin)
         nodes: list[Any] = [
             x if isinstance(x, ast.AST) else at(ast.Constant(x), origin) for x in arguments
         ]
-        return at(ast.Call(function, nodes, []), origin)
+        return at(ast.Call(self._hooks[name], nodes, []), origin)
 
     def lazily(self, node: ast.expr, *names: str) -> ast.expr:
         return at(ast.Lambda(parameters(node, *names), node), node)
 
     def mangled(self, name: str) -> str:
-        prefix = self.owner.lstrip("_")
-        is_private = name.startswith("__") and not name.endswith("__")
-        return f"_{prefix}{name}" if is_private and prefix else name
+        if not self.owner or not name.startswith("__") or name.endswith("__"):
+            return name
+        return f"_{prefix}{name}" if (prefix := self.owner.lstrip("_")) else name
 
     def visit(self, node: Any) -> Any:
         return getattr(self, "visit_" + type(node).__name__, self.visit_children)(node)
@@ -121,6 +120,10 @@ class ExpressionRewriter:
         return self.visit(node)
 
     def visit_Constant(self, node: ast.Constant) -> Any:
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        node.left, node.right = self.visit(node.left), self.visit(node.right)
         return node
 
     def visit_pattern(self, node: Any) -> Any:
@@ -170,7 +173,9 @@ class ExpressionRewriter:
 
     def visit_Subscript(self, node: ast.Subscript, is_update: bool = False) -> Any:
         if type(node.ctx) is ast.Load:
-            return self.visit_children(node)
+            node.value = self.visit(node.value)
+            node.slice = node.slice if _adds_axes(node.slice) else self.visit(node.slice)
+            return node
         if isinstance(node.value, ast.Name) and not is_update:
             self._container(node.value)
         else:
@@ -178,7 +183,17 @@ class ExpressionRewriter:
         node.value, node.slice = self.hook("changing", node, node.value), self.visit(node.slice)
         return node
 
+    def _module(self, node: Any) -> Any:
+        """The module of the dialect that an expression names, if it does."""
+        if type(node) is ast.Name:
+            return self.modules.get(node.id) and self.modules[self._head(node).id]
+        if type(node) is ast.Attribute and (outer := self._module(node.value)):
+            return inner if type(inner := vars(outer).get(node.attr)) is type(outer) else None
+        return None
+
     def visit_Attribute(self, node: ast.Attribute, is_update: bool = False) -> Any:
+        if type(node.ctx) is ast.Load and self._module(node.value):
+            return node
         owner, name = self._head(node.value), self.mangled(node.attr)
         if type(node.ctx) is ast.Load:
             return self.hook("attribute", node, owner, name)
@@ -187,6 +202,11 @@ class ExpressionRewriter:
 
     def visit_Call(self, node: ast.Call) -> Any:
         function = node.func
+        if type(function) is ast.Attribute and self._module(function.value):
+            node.args[:] = map(self.visit, node.args)
+            for keyword in node.keywords:
+                keyword.value = self.visit(keyword.value)
+            return node
         name = function.id if isinstance(function, ast.Name) else None
         if name == "super" and not node.args and self.first_parameter:
             node.args = [at(ast.Name(n, LOAD), node) for n in ("__class__", self.first_parameter)]
@@ -252,7 +272,7 @@ class ExpressionRewriter:
     def visit_Compare(self, node: ast.Compare) -> Any:
         if self._is_fixed(node):
             return self.visit_children(node)
-        plain = _is_plain(node)
+        plain = len(node.ops) > 1 and _is_plain(node)
         operands = [self.visit(x) for x in (node.left, *node.comparators)]
 
         def chain(left: Any, index: int) -> Any:

@@ -66,11 +66,11 @@ def _start_of_body(node: Definition) -> tuple[int, int]:
     return body.lineno, body.col_offset
 
 
-def _codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
+def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
-            yield from _codes_in(constant)
+            yield from codes_in(constant)
 
 
 def _is_outdated(code: types.CodeType, lines: list[str]) -> bool:
@@ -80,14 +80,14 @@ def _is_outdated(code: types.CodeType, lines: list[str]) -> bool:
             return False
     except OSError:
         return False
-    if any(name.startswith("@py") for inner in _codes_in(code) for name in inner.co_names):
+    if any(name.startswith("@py") for inner in codes_in(code) for name in inner.co_names):
         return False  # pytest has rewritten its assertions, so it cannot be compared
     return code not in _compiled("".join(lines), code.co_filename)
 
 
 @functools.lru_cache(maxsize=8)
 def _compiled(source: str, path: str) -> list[types.CodeType]:
-    return list(_codes_in(compile(source, path, "exec", dont_inherit=True)))
+    return list(codes_in(compile(source, path, "exec", dont_inherit=True)))
 
 
 def _owner(code: types.CodeType) -> str:
@@ -123,9 +123,7 @@ def find(code: types.CodeType) -> tuple[Definition, str] | None:
     lines = linecache.getlines(path)
     if not lines:
         return None
-    last = max(
-        (end or 0 for inner in _codes_in(code) for *_, end in inner.co_lines()), default=line
-    )
+    last = max((end or 0 for inner in codes_in(code) for *_, end in inner.co_lines()), default=line)
     file = _files.get(path)
     try:
         with warnings.catch_warnings(action="ignore"):  # Python has given them already

@@ -5,9 +5,9 @@ import statistics
 
 import numpy as np
 import pytest
-from block_checks import check, evaluate, numbers
 
 import tegula.triton.language as tl
+from block_checks import check, evaluate, numbers
 from tegula import triton
 from tegula.triton.language.extra import libdevice
 from tegula.triton.language.extra.cuda import libdevice as cuda_libdevice
@@ -213,3 +213,19 @@ def test_the_machines_constants(device):
         return tl.cast(cuda.num_threads(), tl.int32), cuda.smid() >= 0, cuda.globaltimer() >= 0
 
     check(device, facts, [], [np.int32(128), True, True])
+
+
+def test_the_users_functions_and_assembly_are_never_given_padding(device):
+    @triton.jit
+    def load_two(first, second):
+        return tl.load(first), tl.load(second)
+
+    @triton.jit
+    def kernel(source, target):
+        at, text = tl.arange(0, 5), "ld.global.f32 $0, [$1];"
+        x = tl.inline_asm_elementwise(text, "=f,l", [source + at], tl.float32, True, 1)
+        tl.store(target + at, x + tl.map_elementwise(load_two, source + at, pack=2))
+
+    x, target = numbers(5), device.array(np.zeros(5, np.float32))
+    kernel[(1,)](device.array(x), target)
+    np.testing.assert_array_equal(device.numpy(target), 2 * x)

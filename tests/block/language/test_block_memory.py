@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from block_checks import check, numbers, places
 
 import tegula
 import tegula.triton.language as tl
+from block_checks import BF16, check, numbers, places
 from tegula import triton
 
 
@@ -103,6 +103,8 @@ def test_a_descriptor_with_a_misaligned_pitch_is_refused(device):
         (tl.atomic_add, np.add, np.float16),
         (tl.atomic_add, np.add, np.int64),
         (tl.atomic_max, np.maximum, np.float32),
+        (tl.atomic_max, np.maximum, np.float16),
+        (tl.atomic_min, np.minimum, BF16),
         (tl.atomic_min, np.minimum, np.int32),
         (tl.atomic_and, np.bitwise_and, np.int32),
         (tl.atomic_or, np.bitwise_or, np.int32),

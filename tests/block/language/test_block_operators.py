@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from block_checks import BF16, E4M3, E5M2, check, numbers, traced
 
 import tegula.triton.language as tl
+from block_checks import BF16, E4M3, E5M2, check, numbers, traced
 
 
 def of(kind):

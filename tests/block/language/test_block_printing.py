@@ -3,10 +3,10 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from block_checks import BF16, E4M3, E5M2, numbers, places
 
 import tegula
 import tegula.triton.language as tl
+from block_checks import BF16, E4M3, E5M2, numbers, places
 from tegula import triton
 
 

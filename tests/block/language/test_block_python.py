@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from block_checks import check, numbers, refusal
 
 import tegula
 import tegula.triton.language as tl
+from block_checks import check, numbers, refusal
 from tegula import cute, triton
 
 SCALE = tl.constexpr(3)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from block_checks import E4M3, check, numbers
 
 import tegula.triton.language as tl
+from block_checks import E4M3, check, numbers
 from tegula import triton
 
 SHAPES = [(8, 64), (5, 37)]
@@ -185,4 +185,19 @@ def test_a_scaled_dot(device):
         lambda a, s, b, t: tl.dot_scaled(a, s, "e4m3", b, t, "e2m1"),
         [a, left, packed, right],
         (np.float32(a) * scales[0]) @ (b * scales[1].T),
+    )
+
+
+def test_a_combining_function_is_never_given_padding(device):
+    @triton.jit
+    def checked_sum(a, b):
+        tl.device_assert(a < 0 and b < 0)
+        return a + b
+
+    x = numbers((3, 5), np.int32, -9, 0)
+    check(
+        device,
+        lambda x: (tl.reduce(x, 1, checked_sum), tl.associative_scan(x, 0, checked_sum, True)),
+        [x],
+        [x.sum(1, np.int32), x[::-1].cumsum(0, np.int32)[::-1]],
     )

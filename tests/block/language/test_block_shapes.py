@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
-from block_checks import check, numbers
 
+import tegula
 import tegula.triton.language as tl
+from block_checks import check, numbers
+from tegula import triton
 
 
 def counting(*shape):
@@ -126,3 +128,13 @@ def test_swizzle2d_walks_groups_of_rows_by_columns(device):
 
     walk = np.concatenate([counting(5, 3)[row : row + 2].T.ravel() for row in (0, 2, 4)])
     check(device, order, [], walk.reshape(5, 3))
+
+
+@pytest.mark.parametrize("index", [5, -1, 2**32])
+def test_gather_cannot_reach_padding_or_wrap(index):
+    @triton.jit
+    def kernel(data):
+        tl.store(data + tl.arange(0, 1), tl.gather(tl.arange(0, 5), tl.load(data)[None], 0))
+
+    with pytest.raises(tegula.KernelFault, match=f"index {index} for an axis of size 5"):
+        kernel[(1,)](np.int64([index]))

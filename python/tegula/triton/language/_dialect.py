@@ -63,6 +63,10 @@ def _not(x: Any) -> Any:
     return ~as_mask(x) if _is_block(x) else _expressions.not_(x)
 
 
+def _as_operand(x: Any) -> Any:
+    return as_mask(x if isinstance(x, tensor) else bool(x))
+
+
 def _logical(decisive: bool) -> Callable[[Any, Body, bool], Any]:
     """`or` or `and`, whose result is `decisive` where the first operand is."""
 
@@ -70,12 +74,12 @@ def _logical(decisive: bool) -> Callable[[Any, Body, bool], Any]:
         if not isinstance(plain(first), tensor):
             return first if bool(first) is decisive else rest()
         if is_plain or first._extents:
-            a, b = as_mask(first), as_mask(rest())
+            a, b = as_mask(first), _as_operand(rest())
             return a | b if decisive else a & b
         shapes = []
 
         def second() -> tensor:
-            shapes.append((result := as_mask(rest()))._extents)
+            shapes.append((result := _as_operand(rest()))._extents)
             return result
 
         def decided() -> tensor:
@@ -147,4 +151,5 @@ DIALECT = Dialect(
         "or_": _logical(True),
         "assert_": _debugging.assert_,
     },
+    package=__package__,
 )

@@ -1,14 +1,15 @@
 """Applies a function of scalars, or a piece of PTX, to each element of blocks."""
 
+import functools
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..._native import Application, Value, builder
+from ..._native import Application, Opcode, Value, builder
 from ..._tracer._calls import call
 from . import _types
 from ._constants import items_of, known_integer, plain
-from ._tensor import common_shape, described, expanded, fitted, tensor, to_tensor
+from ._tensor import common_shape, described, expanded, fitted, tensor, to_tensor, within
 from ._types import dtype, int1, refuse
 
 
@@ -31,6 +32,43 @@ def mapped(
         active, blocks = builder(), [fitted(x, x.dtype, shape) for x in operands]
         values = active.close_apply(function(*active.open_apply(Application.Map, blocks, 0, pack)))
     return [tensor(value, kind, shape) for value, kind in zip(values, kinds, strict=True)]
+
+
+def only_where(condition: Value, function: Callable[[], Sequence[Value]]) -> list[Value]:
+    """What a function of scalars gives, if the condition holds; else it does not run."""
+    active = builder()
+    branch = active.open_if(condition)
+    active.enter(branch, 0)
+    values = function()
+    active.leave()
+    active.enter(branch, 1)
+    active.leave()
+    return [active.merge(branch, x.type, [x, active.undefined(x.type)]) for x in values]
+
+
+def _mapped_sparing_padding(
+    function: Callable[..., Sequence[Value]],
+    operands: Sequence[tensor],
+    kinds: Sequence[dtype],
+    pack: int,
+) -> list[Any]:
+    """The user's function may loop, or reach memory, so it is given only real elements."""
+    if (real := within(common_shape(*operands))) is None:
+        return mapped(function, operands, kinds, pack)
+
+    def guarded(*values: Value) -> Sequence[Value]:
+        active, flags = builder(), values[-pack:]
+        arguments: list[Value] = []
+        for start in range(0, len(values) - pack, pack):
+            pairs = list(zip(flags, values[start:], strict=False))
+            spare = pairs[0][1]
+            for flag, x in pairs[1:]:
+                spare = active.select(flag, x, spare)
+            arguments += [active.select(flag, x, spare) for flag, x in pairs]
+        has_any = functools.reduce(functools.partial(active.binary, Opcode.Or), flags)
+        return only_where(has_any, lambda: function(*arguments))
+
+    return mapped(guarded, [*operands, real], kinds, pack)
 
 
 def instruction(name: str, text: str, operands: Sequence[tensor], kind: dtype) -> Any:
@@ -77,7 +115,7 @@ def map_elementwise(scalar_fn: Any, *args: Any, pack: Any = 1) -> Any:
         kinds.extend(x.dtype for x in results[::pack])
         return [x._held for x in results]
 
-    results = mapped(apply, operands, kinds, pack)
+    results = _mapped_sparing_padding(apply, operands, kinds, pack)
     return results[0] if len(results) == 1 else tuple(results)
 
 
@@ -167,7 +205,7 @@ def inline_asm_elementwise(
             registers,
             [_word(_REGISTER_BITS.get(letter, 32)) for letter in outputs],
             ties=[ties.get(index, -1) for index in range(len(outputs))] if ties else [],
-            reads=has_effects,
+            reads=has_effects or "[" in text,  # a load must stay in its branch
             writes=has_effects,
             convergent=has_effects,
             ptx_version=80,
@@ -175,5 +213,5 @@ def inline_asm_elementwise(
         pairs = zip(words, written, strict=True)
         return [x for word, (kind, count) in pairs for x in _out_of_register(word, kind, count)]
 
-    results = mapped(apply, operands, kinds, pack)
+    results = _mapped_sparing_padding(apply, operands, kinds, pack)
     return tuple(results) if isinstance(plain(dtype), (tuple, list)) else results[0]

@@ -134,8 +134,8 @@ _WORDS = *_INTEGERS, "fp32", "fp64"
 # For each atomic operation, the IR's name for it and the types that it takes.
 _ATOMICS = {
     "add": ("add", (*_WORDS, "fp16", "bf16")),
-    "max": ("max", _WORDS),
-    "min": ("min", _WORDS),
+    "max": ("max", (*_WORDS, "fp16", "bf16")),
+    "min": ("min", (*_WORDS, "fp16", "bf16")),
     "and": ("and", _INTEGERS),
     "or": ("or", _INTEGERS),
     "xor": ("xor", _INTEGERS),

@@ -1,6 +1,6 @@
 """Reductions, scans and histograms."""
 
-import builtins
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,12 +10,11 @@ from ..._tracer._calls import call
 from . import _types
 from ._casts import converted
 from ._constants import axis_in, items_of, plain
-from ._elementwise import scalars_from
-from ._operators import arithmetic, as_mask, where
+from ._elementwise import only_where, scalars_from
+from ._operators import arithmetic, as_mask, logical_and, where
 from ._shapes import flip, ravel, with_extent
 from ._tensor import (
     checked_shape,
-    constant,
     described,
     expanded,
     filled,
@@ -74,16 +73,23 @@ def _users(combine_fn: Any) -> Combiner:
     return join
 
 
-def _skipping_padding(join: Combiner) -> Combiner:
-    """Joins tuples with one more item, which says whether the others are real."""
+def _skipping_padding(
+    blocks: list[tensor], axis: Any, join: Combiner, apply: Callable[..., list[Any]]
+) -> list[Any]:
+    """Gives `apply` one more block, which says what is real, since `join` has no known neutral."""
+    shape = blocks[0]._extents
+    if (real := within(shape)) is None:
+        return apply(blocks, axis, join)
 
     def skipping(a: Sequence[Any], b: Sequence[Any]) -> list[Any]:
         (*left, has_left), (*right, has_right) = a, b
-        triples = zip(join(left, right), left, right, strict=True)
-        chosen = [where(has_left, where(has_right, both, x), y) for both, x, y in triples]
+        has_both = has_left & has_right
+        joined = only_where(has_both._held, lambda: [x._held for x in join(left, right)])
+        triples = zip(joined, left, right, strict=True)
+        chosen = [where(has_both, x._like(both), where(has_left, x, y)) for both, x, y in triples]
         return [*chosen, has_left | has_right]
 
-    return skipping
+    return apply([*blocks, expanded(real, shape)], axis, skipping)[:-1]
 
 
 def _blocks(input: Any) -> list[tensor]:
@@ -100,12 +106,8 @@ def _shaped_as(input: Any, results: Sequence[tensor]) -> Any:
 @method
 def reduce(input: Any, axis: Any, combine_fn: Any, keep_dims: Any = False) -> Any:
     """Reduces a block, or a tuple of them, by a function of two scalars or of two such tuples."""
-    blocks, join = _blocks(input), _users(combine_fn)
-    shape = blocks[0]._extents
-    if (real := within(shape, _axes(blocks[0], axis))) is None:
-        return _shaped_as(input, _reduced(blocks, axis, join, keep_dims))
-    marked = [*blocks, expanded(real, shape)]
-    return _shaped_as(input, _reduced(marked, axis, _skipping_padding(join), keep_dims)[:-1])
+    apply = functools.partial(_reduced, keep_dims=keep_dims)
+    return _shaped_as(input, _skipping_padding(_blocks(input), axis, _users(combine_fn), apply))
 
 
 def _by(code: Opcode) -> Combiner:
@@ -245,7 +247,8 @@ def _scanned(blocks: Sequence[tensor], axis: Any, join: Combiner, reverse: Any) 
 @method
 def associative_scan(input: Any, axis: Any, combine_fn: Any, reverse: Any = False) -> Any:
     """Every inclusive prefix of a block, or of a tuple of them, along an axis."""
-    return _shaped_as(input, _scanned(_blocks(input), axis, _users(combine_fn), reverse))
+    apply = functools.partial(_scanned, reverse=reverse)
+    return _shaped_as(input, _skipping_padding(_blocks(input), axis, _users(combine_fn), apply))
 
 
 def _scannable(input: Any, what: str) -> tensor:
@@ -273,8 +276,6 @@ def histogram(input: Any, num_bins: Any, mask: Any = None) -> tensor:
     counted = [within(x._extents), None if mask is None else expanded(as_mask(mask), x._extents)]
     if x.dtype.int_bitwidth > 32:
         counted.append(converted(x, _types.uint64) < bins[0])  # type: ignore[operator]
-    guard: Any = None
-    for part in builtins.filter(lambda part: part is not None, counted):
-        guard = part if guard is None else guard & part
-    operands = fitted(x, int32, ()), constant(True, int1) if guard is None else guard._held
+    guard = functools.reduce(logical_and, [part for part in counted if part is not None] or [True])
+    operands = fitted(x, int32, ()), fitted(guard, int1, ())
     return tensor(builder().block(Opcode.Histogram, operands, ir_type(int32, bins)), int32, bins)

@@ -262,7 +262,13 @@ def gather(src: Any, index: Any, axis: Any) -> tensor:
             f"`gather` cannot index {described(x)} by {described(index)}\n"
             f"it needs integers of the same shape, but for axis {axis}"
         )
-    return taken(x, filled(index if index.dtype is int32 else converted(index, int32), 0), axis)
+    index, extent = filled(index, 0), x._extents[axis]
+    if (
+        extent != padded(extent) or index.dtype.int_bitwidth > 32
+    ):  # else the IR's own check is exact
+        message = f"`gather` is given the index {{}} for an axis of size {extent}"
+        builder().check(converted(index, _types.uint64) < extent, message, [index])
+    return taken(x, index if index.dtype is int32 else converted(index, int32), axis)
 
 
 def _is_whole(index: Any) -> bool:

@@ -115,7 +115,10 @@ def umulhi(x: Any, y: Any) -> Any:
 @method
 def sigmoid(x: Any) -> tensor:
     x = _floats(x, "sigmoid")
-    return converted(1 / (1 + exp(-converted(x, promoted(x.dtype, float32)))), x.dtype)
+    if x.dtype is float64:
+        return 1 / (1 + exp(-x))
+    # The sum loses whatever the quicker `exp2` flushes to zero.
+    return converted(1 / (1 + exp2(converted(x, float32) * -_math.log2(_math.e))), x.dtype)
 
 
 @method

@@ -72,10 +72,9 @@ def uint_to_uniform_float(x: Any) -> Any:
     if not x.dtype._is_int or (bits := x.dtype.int_bitwidth) not in _CONSTANTS:
         raise refuse(f"random bits are integers of 32 or 64 bits, not {x.dtype}")
     signed = bits_as(x, get_int_dtype(bits, signed=True))
-    # The largest scale under which the largest integer, once rounded, stays below 1.
-    return converted(where(signed < 0, ~signed, signed), float32) * (
-        (1 - 2.0**-24) / 2 ** (bits - 1)
-    )
+    # Under it the largest integer, once rounded, stays below 1.
+    scale = (1 - 2.0**-24) / 2**31 if bits == 32 else (1 - 2.0**-23) / 2**63
+    return converted(where(signed < 0, ~signed, signed), float32) * scale
 
 
 def rand(seed: Any, offset: Any, n_rounds: Any = N_ROUNDS_DEFAULT) -> tensor:
