@@ -25,6 +25,17 @@ bool visible(const Value* value, const Region* region) {
   return false;
 }
 
+void require_scalars(const Region& function) {
+  for (const Op* op : function.ops) {
+    if (is_block_operation(op->code) || common_shape(op->operands) != Shape()) {
+      throw Error(ErrorKind::Compile,
+                  "a function that combines or maps elements cannot use blocks, memory or barriers",
+                  op->site);
+    }
+    for (const Region& inner : op->regions) require_scalars(inner);
+  }
+}
+
 }  // namespace
 
 bool Builder::reachable() const {
@@ -95,6 +106,7 @@ Values Builder::close_apply(const Values& values) {
   Op* apply = region_->owner;
   if (!apply || apply->code != Opcode::Apply || !apply->exits.empty())
     fail("there is no function to end");
+  require_scalars(*region_);
   const auto& application = apply->get<Application>();
   const bool maps = application.kind == Application::Kind::Map;
   const size_t pack = maps ? application.pack : 1;

@@ -197,7 +197,7 @@ nb::object BlockReader::read_number(nb::handle value, const TypeInfo& info,
   }
   if (bits == 1 && !is_typed) {
     add_constant(value, path);
-    return describe("constant", value);
+    return describe("one", value);
   }
   // Half of that is still a whole vector, or a pitch that TMA takes, of all but 8-bit elements.
   const int64_t divisor = parameter.specializes_alignment ? divisor_of(bits, kWidest / 2) : 1;

@@ -34,8 +34,9 @@ class BlockReader {
   /// Starts again. With `describes`, fills in `slots` too, and `read` gives descriptions.
   void reset(bool describes);
 
-  /// A description is one of `("constant", value)`, `("number", slot)`, `("pointer", slot,
-  /// Scalar)`, `("tuple", example, parts)` and `("descriptor", example, base, shape, strides)`.
+  /// A description is one of `("constant", value)`, `("one", value)`, `("number", slot)`,
+  /// `("pointer", slot, Scalar)`, `("tuple", example, parts)` and `("descriptor", example, base,
+  /// shape, strides)`.
   nb::object read(nb::handle value, const BlockParameter& parameter, const Path& path,
                   int depth = 0);
   void add_constant(nb::handle value, const Path& path, int depth = 0);

@@ -132,10 +132,11 @@ class Rewriter(ExpressionRewriter):
         ):
             body += [at(declare(sorted(declared)), node)] if declared else []
         # An annotation makes a name local without giving it a value.
-        for name in sorted(set(own) - names.assigned_directly):
+        stays = is_generator or not any(map(self._may_branch, node.body))
+        for name in sorted(set(own) - names.assigned_directly) if stays else own:
             target, anything = at(ast.Name(name, STORE), node), at(ast.Constant(None), node)
             body.append(at(ast.AnnAssign(target, anything, None, 1), node))
-        if is_generator or not any(map(self._may_branch, node.body)):
+        if stays:
             body += self.block(node.body)
         else:
             last = max((s for s in names.of if isinstance(s, ast.Return)), key=lambda s: s.lineno)

@@ -113,4 +113,6 @@ def traced(
                 list(example.block_shape),
                 example.padding,
             )
+        case "one", number:
+            return _entry.specialized_argument(number)
     return _entry.constant_argument(description[1])

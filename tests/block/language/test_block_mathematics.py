@@ -217,15 +217,16 @@ def test_the_machines_constants(device):
 
 def test_the_users_functions_and_assembly_are_never_given_padding(device):
     @triton.jit
-    def load_two(first, second):
-        return tl.load(first), tl.load(second)
+    def checked(first, second):
+        tl.device_assert(first < 5 and second < 5)
+        return first, second
 
     @triton.jit
     def kernel(source, target):
         at, text = tl.arange(0, 5), "ld.global.f32 $0, [$1];"
         x = tl.inline_asm_elementwise(text, "=f,l", [source + at], tl.float32, True, 1)
-        tl.store(target + at, x + tl.map_elementwise(load_two, source + at, pack=2))
+        tl.store(target + at, x + tl.map_elementwise(checked, at, pack=2))
 
     x, target = numbers(5), device.array(np.zeros(5, np.float32))
     kernel[(1,)](device.array(x), target)
-    np.testing.assert_array_equal(device.numpy(target), 2 * x)
+    np.testing.assert_array_equal(device.numpy(target), x + np.arange(5))

@@ -86,6 +86,17 @@ def test_a_number_in_a_variable_has_a_type_unless_it_is_marked(device):
     check(device, mixed, [x], expected)
 
 
+def test_an_argument_of_one_computes_as_any_other(device):
+    @triton.jit
+    def kernel(target, n):
+        tl.store(target, -n // 4 + n.to(tl.int64))
+
+    target = device.array(np.zeros(1, np.int64))
+    for n in (1, 2):
+        kernel[(1,)](target, n)
+        assert device.numpy(target)[0] == n
+
+
 def test_constants_have_the_members_of_tritons(device):
     @triton.jit
     def members(x, N: tl.constexpr = 4):
@@ -178,6 +189,7 @@ def changes_type(pointer):
         (lambda p: tl.make_tensor_descriptor(p, [4], [2], [4]), "must be 1, not 2"),
         (lambda p: tl.static_assert(1 > 2, "too small"), "static assertion failed: too small"),
         (lambda p: tl.static_range(tl.program_id(0)), "must be known while compiling"),
+        (lambda p: tl.map_elementwise(tl.load, p + row()), "cannot use blocks, memory"),
         (lambda p: tl.lod(p), "did you mean `tl.load`?"),
         (lambda p: tl.core.extern_elementwise, "Triton's `tl.extern_elementwise` is not supported"),
         (changes_type, "is int32[8] on one path and fp32[8] on another"),

@@ -11,7 +11,7 @@ from ..._tracer._flow import active_trace
 from ._constants import constexpr, plain
 from ._debugging import CompileTimeAssertionFailure
 from ._dialect import DIALECT
-from ._tensor import tensor
+from ._tensor import tensor, to_tensor
 from ._types import BY_SCALAR, dtype, pointer_type, refuse
 from ._windows import make_tensor_descriptor, tensor_descriptor
 
@@ -24,6 +24,7 @@ __all__ = [
     "dtype_of",
     "pointer_argument",
     "scalar_argument",
+    "specialized_argument",
     "trace_kernel",
 ]
 
@@ -78,6 +79,11 @@ def descriptor_argument(
     base: tensor, shape: Sequence[Any], strides: Sequence[Any], block_shape: Any, padding: str
 ) -> tensor_descriptor:
     return make_tensor_descriptor(base, shape, strides, block_shape, padding)
+
+
+def specialized_argument(number: int) -> tensor:
+    """A run-time parameter whose value is known. It computes as it would with any other value."""
+    return to_tensor(int(number))
 
 
 def constant_argument(x: Any) -> Any:
