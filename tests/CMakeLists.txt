@@ -14,6 +14,7 @@ endfunction()
 
 tegula_test(layout tegula)
 tegula_test(atoms tegula)
+tegula_test(cpp tegula)
 tegula_test(iterators tegula)
 tegula_test(ir tegula_ir)
 tegula_test(analysis tegula_analysis)

@@ -170,7 +170,9 @@ def product(g):
 
     def law(result, found):
         if kind in ("blocked", "raked"):
-            halves = [joined(*half) for half in zip(*map(Layout.modes, result.modes()), strict=True)]
+            halves = [
+                joined(*half) for half in zip(*map(Layout.modes, result.modes()), strict=True)
+            ]
             found = values(joined(*halves[:: 1 if kind == "blocked" else -1]))
         return found == expected
 
@@ -200,9 +202,13 @@ def recast(g):
     if g.random.random() < 0.5:
         halves = {2 * value + half for value in values(a) for half in (0, 1)}
         return Case(g.call("downcast<2>", a), lambda _, v: set(v) == halves)
-    return Case(
-        g.call("upcast<2>", a), lambda _, v: {2 * x + h for x in v for h in (0, 1)} == {*values(a)}
-    )
+    narrow = set(values(a))
+
+    def law(_, wide):
+        wholes = ({2 * x + half for x in wide for half in halves} for halves in ((0,), (0, 1)))
+        return narrow in wholes
+
+    return Case(g.call("upcast<2>", a), law)
 
 
 def counting(g, layout):
@@ -247,7 +253,9 @@ KINDS = [
 def cases(random, number):
     """Each kind in turn, with static, mixed and run-time leaves."""
     shares = (0, 0.25, 0, 0.5, 1)
-    return [KINDS[i % len(KINDS)](Generator(random, shares[i % len(shares)])) for i in range(number)]
+    return [
+        KINDS[i % len(KINDS)](Generator(random, shares[i % len(shares)])) for i in range(number)
+    ]
 
 
 def outline(text):

@@ -93,10 +93,11 @@ template <int first, int length>
 TEGULA_CONSTEXPR Text<length> excerpt(const Sentence<>& sentence) {
   Text<length> result;
   for (int i = 0; i < length; ++i) result.text[i] = sentence.text[first + i];
+  result.text[length] = 0;  // Clang shows numbers for an array whose end was never written.
   return result;
 }
 
-template <class Operation, auto... reason>
+template <class Plan, auto... reason>
 struct Refused {
   static_assert(sizeof...(reason) > 99,
                 "Tegula refuses this operation, for the reason shown with this error");
@@ -117,9 +118,7 @@ struct Refusal {
 #endif
 
   template <int... I>
-  static TEGULA_HOST_DEVICE
-      Refused<typename Plan::Operation, excerpt<I * piece, piece>(sentence)...>
-          spell(seq<I...>);
+  static TEGULA_HOST_DEVICE Refused<Plan, excerpt<I * piece, piece>(sentence)...> spell(seq<I...>);
   using type = decltype(spell(make_seq<pieces>{}));
 };
 

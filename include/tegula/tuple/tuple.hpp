@@ -134,9 +134,9 @@ using tuple_seq = detail::IndicesOf<T>;
 
 template <int index, class... T>
   requires(index < 0 || index >= static_cast<int>(sizeof...(T)))
-TEGULA_HOST_DEVICE constexpr _1 get(const tuple<T...>& /*tuple*/) {
+TEGULA_HOST_DEVICE constexpr auto get(const tuple<T...>& /*tuple*/) {
   static_assert(dependent_false<T...>, "get: the tuple has no mode of this index");
-  return {};
+  return _1{};
 }
 
 template <int index, int... I>
@@ -146,7 +146,7 @@ TEGULA_HOST_DEVICE constexpr auto get(seq<I...> /*sequence*/) {
 
 /// An integer is its own mode 0.
 template <int index, detail::Integer T>
-TEGULA_HOST_DEVICE constexpr T get(const T& integer) {
+TEGULA_HOST_DEVICE constexpr auto get(const T& integer) {
   static_assert(index == 0, "get: an integer has only mode 0");
   return integer;
 }

@@ -1,0 +1,63 @@
+"""The library builds without a warning under Clang, nvcc and NVRTC, as well as GCC."""
+
+import ctypes
+import importlib.util
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SOURCE = """
+#include "facts.hpp"
+#ifdef __CUDACC__
+using namespace tegula;
+__global__ void kernel(float* data, int rows) {
+  auto tile = local_tile(make_tensor(make_gmem_ptr(data), make_shape(rows, 8)), Shape<_4, _2>{}, 1);
+  auto fragment = make_fragment_like(tile);
+  copy(tile, fragment);
+  const auto [height, width] = shape(tile);
+  if (thread0()) print_tensor(fragment), print_layout(tile.layout()), print(height * width);
+}
+#endif
+"""
+OPTIONS = ["-std=c++20", f"-I{ROOT}/include", f"-I{ROOT}/tests/cpp"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["clang++-19", "-x", "c++", "-fsyntax-only", "-Wall", "-Wextra", "-Wpedantic", "-Werror"],
+        ["nvcc", "-ptx", "--Werror", "all-warnings"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_compiler_takes_the_library(command, tmp_path):
+    if shutil.which(command[0]) is None:
+        pytest.skip(f"needs {command[0]}")
+    (tmp_path / "facts.cu").write_text(SOURCE)
+    result = subprocess.run(
+        [*command, *OPTIONS, "facts.cu"], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert result.returncode == 0, result.stderr
+
+
+def test_nvrtc_takes_the_library():
+    wheels, nvcc = importlib.util.find_spec("nvidia"), shutil.which("nvcc")
+    folders = [*map(Path, wheels.submodule_search_locations)] if wheels else []
+    folders += [Path(nvcc).resolve().parents[1]] if nvcc else []
+    found = [path for folder in folders for path in folder.glob("**/libnvrtc.so.*")]
+    if not found:
+        pytest.skip("needs NVRTC")
+    for builtins in found[0].parent.glob("libnvrtc-builtins.so.*"):
+        ctypes.CDLL(builtins)
+    nvrtc, program, log = ctypes.CDLL(found[0]), ctypes.c_void_p(), ctypes.c_size_t()
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), SOURCE.encode(), b"facts.cu", 0, None, None)
+    options = (ctypes.c_char_p * len(OPTIONS))(*map(str.encode, OPTIONS))
+    status = nvrtc.nvrtcCompileProgram(program, len(OPTIONS), options)
+    nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(log))
+    text = ctypes.create_string_buffer(log.value)
+    nvrtc.nvrtcGetProgramLog(program, text)
+    nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+    assert (status, text.value.decode()) == (0, "")
