@@ -56,8 +56,16 @@ template <class T>
 concept Number = is_static_integer<T> || Arithmetic<T>;
 
 /// The static integer of this value: an `Int` if it fits one.
+template <int64_t v, bool is_small = v == static_cast<int>(v)>
+struct Fit {
+  using type = C<v>;
+};
 template <int64_t v>
-using Fitted = C<static_cast<conditional_t<v == static_cast<int>(v), int, int64_t>>(v)>;
+struct Fit<v, true> {
+  using type = C<static_cast<int>(v)>;
+};
+template <int64_t v>
+using Fitted = typename Fit<v>::type;
 
 /// `wide` in the type that C++ gives the result, unless that is `int` and too small.
 template <class T, int64_t wide>

@@ -57,6 +57,15 @@ static_assert(elem_less(make_coord(1, 2), make_shape(2, 3)) &&
 static_assert(lex_less(make_coord(1, 9), make_coord(2, 0)) &&
               colex_less(make_coord(9, 1), make_coord(0, 2)));
 
+static_assert(same(iscan(Shape<_2, _3>{}, _1{}, multiplies{}), Shape<_2, _6>{}));
+static_assert(escan(make_shape(2, 3), 1, plus{}) == make_shape(1, 3) && safe_div(12, _4{}) == 3);
+
+TEGULA_HOST_DEVICE constexpr auto successor(Coord<int, int> at) {
+  increment(at, make_shape(_2{}, make_shape(3, 4)));
+  return at;
+}
+static_assert(successor({1, 7}) == make_coord(0, 8));
+
 TEGULA_HOST_DEVICE constexpr int bound() {
   auto coordinate = make_coord(3, _4{});
   auto& [row, column] = coordinate;
@@ -103,7 +112,10 @@ static_assert(upcast<2>(Swizzled{})(7, 1) == 30 && max_common_vector(Swizzled{},
 static_assert(composition(Swizzle<3, 4, 3>{}, Layout<Shape<_10, _2>, Stride<_2, _1>>{})(_, 0)(9) ==
               18);
 
+static_assert(composition(Layout<_64, _3>{}, Swizzled{})(7, _)(3) == 183);
+
 // Tensors.
+static_assert(reduce(make_tensor(counting_iterator<int>{1}, 10), 0) == 55);
 static_assert(sizeof(make_tensor<char>(_3{})) == 3 && sizeof(make_tensor<float>(Matrix{})) == 192);
 static_assert(sizeof(make_tensor(static_cast<float*>(nullptr), Matrix{})) == sizeof(float*));
 

@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+MANUAL = (ROOT / "docs/cpp.md").read_text().split("```cpp\n")[1].split("```")[0]
 SOURCE = """
 #include "facts.hpp"
 #ifdef __CUDACC__
-using namespace tegula;
+MANUAL
 __global__ void kernel(float* data, int rows) {
   auto tile = local_tile(make_tensor(make_gmem_ptr(data), make_shape(rows, 8)), Shape<_4, _2>{}, 1);
   auto fragment = make_fragment_like(tile);
@@ -21,7 +22,7 @@ __global__ void kernel(float* data, int rows) {
   if (thread0()) print_tensor(fragment), print_layout(tile.layout()), print(height * width);
 }
 #endif
-"""
+""".replace("MANUAL", MANUAL)
 OPTIONS = ["-std=c++20", f"-I{ROOT}/include", f"-I{ROOT}/tests/cpp"]
 
 
@@ -41,6 +42,12 @@ def test_a_compiler_takes_the_library(command, tmp_path):
         [*command, *OPTIONS, "facts.cu"], capture_output=True, text=True, cwd=tmp_path
     )
     assert result.returncode == 0, result.stderr
+
+
+def test_the_tour_of_layouts_runs(tmp_path):
+    subprocess.run(["c++", *OPTIONS, ROOT / "examples/cpp/layouts.cpp"], check=True, cwd=tmp_path)
+    output = subprocess.run([tmp_path / "a.out"], capture_output=True, text=True, check=True).stdout
+    assert "  (1,5)  (1,7)\n  (3,5)  (3,7)\n  1  0\n  1  0\n" in output
 
 
 def test_nvrtc_takes_the_library():

@@ -14,6 +14,9 @@ struct Operand {
 /// A result's node is two words. The first has its kind and, from this bit on, a leaf's basis or
 /// a tuple's arity. The second is a leaf's value or type, or where the node's modes begin.
 inline constexpr int head_shift = 8;
+TEGULA_CONSTEXPR Index head_of(Kind kind, unsigned long long detail = 0) {
+  return static_cast<Index>(kind) | static_cast<Index>(detail << head_shift);
+}
 
 /// The context that an operation's `run` receives.
 template <class Unused = void>
@@ -154,7 +157,7 @@ class Call : public Tape<Unused> {
   }
 
   TEGULA_CONSTEXPR void set(int place, Kind kind, unsigned long long detail, Index value) {
-    nodes[2 * place] = static_cast<Index>(kind) | static_cast<Index>(detail << head_shift);
+    nodes[2 * place] = head_of(kind, detail);
     nodes[2 * place + 1] = value;
   }
 

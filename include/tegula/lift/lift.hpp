@@ -69,45 +69,56 @@ struct WithBasis<Scale, 0, path...> {
   using type = conditional_t<sizeof...(path) == 0, Scale, ScaledBasis<Scale, path...>>;
 };
 
-/// The type of a node with these two words. Leaves leave `Plan` out, so that plans share them.
-template <Kind kind, Index detail, Index value>
+/// The type of a result's node. This runs for every node, so the usual ones are spelled out, and
+/// through a macro: an alias template would cost nvcc as much as the class does.
+template <class Plan, Index head, Index value>
 struct Node;
 
-template <class Plan, int place, Index head = Plan::program.words[2 * place]>
-using TypeAt = typename Node<static_cast<Kind>(head & 255), (head >> head_shift),
-                             Plan::program.words[2 * place + 1]>::template type<Plan>;
+#define TEGULA_TYPE_AT(place) \
+  typename Node<Plan, Plan::program.words[2 * (place)], Plan::program.words[2 * (place) + 1]>::type
 
-template <class Plan, int first, class Indices>
+template <class Plan, Index first, class Indices>
 struct Modes;
-template <class Plan, int first, int... I>
+template <class Plan, Index first, int... I>
 struct Modes<Plan, first, seq<I...>> {
-  using type = tuple<TypeAt<Plan, first + I>...>;
+  using type = tuple<TEGULA_TYPE_AT(first + I)...>;
 };
 
-template <Index arity, Index first>
-struct Node<Kind::Tuple, arity, first> {
-  template <class Plan>
-  using type = typename Modes<Plan, first, make_seq<arity>>::type;
-};
-template <Index first>
-struct Node<Kind::Layout, 2, first> {
-  template <class Plan>
-  using type = Layout<TypeAt<Plan, first>, TypeAt<Plan, first + 1>>;
-};
-template <Index basis, Index value>
-struct Node<Kind::Static, basis, value> {
-  template <class>
-  using type = typename WithBasis<Fitted<value>, basis>::type;
-};
+template <Index basis, Index value, bool is_dynamic>
+struct Scaled : WithBasis<Fitted<value>, basis> {};
 template <Index basis, Index number>
-struct Node<Kind::Dynamic, basis, number> {
-  template <class>
-  using type = typename WithBasis<IntegerType<number>, basis>::type;
+struct Scaled<basis, number, true> : WithBasis<IntegerType<number>, basis> {};
+
+template <class Plan, Index head, Index value>
+struct Node : conditional_t<
+                  (head & 255) == head_of(Kind::Tuple),
+                  Modes<Plan, value,
+                        make_seq<(head & 255) == head_of(Kind::Tuple) ? (head >> head_shift) : 0>>,
+                  Scaled<(head >> head_shift), value, (head & 255) == head_of(Kind::Dynamic)>> {};
+
+template <class Plan, Index value>
+struct Node<Plan, head_of(Kind::Static), value> {
+  using type = typename Fit<value>::type;
 };
-template <>
-struct Node<Kind::Whole, 0, 0> {
-  template <class>
+template <class Plan, Index number>
+struct Node<Plan, head_of(Kind::Dynamic), number> {
+  using type = typename Scaled<0, number, true>::type;
+};
+template <class Plan>
+struct Node<Plan, head_of(Kind::Whole), 0> {
   using type = Underscore;
+};
+template <class Plan, Index first>
+struct Node<Plan, head_of(Kind::Layout, 2), first> {
+  using type = Layout<TEGULA_TYPE_AT(first), TEGULA_TYPE_AT(first + 1)>;
+};
+template <class Plan, Index first>
+struct Node<Plan, head_of(Kind::Tuple, 2), first> {
+  using type = tuple<TEGULA_TYPE_AT(first), TEGULA_TYPE_AT(first + 1)>;
+};
+template <class Plan, Index first>
+struct Node<Plan, head_of(Kind::Tuple, 3), first> {
+  using type = tuple<TEGULA_TYPE_AT(first), TEGULA_TYPE_AT(first + 1), TEGULA_TYPE_AT(first + 2)>;
 };
 
 /// An error's wording as a format for printf.
@@ -218,11 +229,13 @@ TEGULA_HOST_DEVICE constexpr auto lift([[maybe_unused]] const Operands&... opera
     static_cast<void>(sizeof(typename Refusal<Plan>::type));
     return typename StandIn<Operation>::type{};
   } else if constexpr (steps + outputs == 0) {
-    return TypeAt<Plan, 0>{};
+    return TEGULA_TYPE_AT(0){};
   } else {
-    return replay<Plan, TypeAt<Plan, 0>>(make_seq<steps>{}, make_seq<outputs>{}, operands...);
+    return replay<Plan, TEGULA_TYPE_AT(0)>(make_seq<steps>{}, make_seq<outputs>{}, operands...);
   }
 }
+
+#undef TEGULA_TYPE_AT
 
 }  // namespace detail
 }  // namespace tegula::inline cute

@@ -12,6 +12,8 @@ namespace detail {
 
 template <class T>
 concept HasDomain = !Plain<T>;
+template <class T>
+concept Tiling = is_plain_layout<T> || Plain<T>;
 
 template <class Operation, class T, class... Operands>
 TEGULA_HOST_DEVICE constexpr auto on_domain(T& t, const Operands&... operands) {
@@ -86,7 +88,7 @@ TEGULA_OPERATION(TileToShape, "tile_to_shape",
   namespace detail {                                                                  \
   TEGULA_OPERATION(Name, #function, core::function(cx, cx.layout_at(0), cx.read(1))); \
   }                                                                                   \
-  template <detail::HasDomain T, class Tiler>                                         \
+  template <detail::HasDomain T, detail::Tiling Tiler>                                \
   TEGULA_HOST_DEVICE constexpr auto function(T&& t, const Tiler& tiler) {             \
     return detail::on_domain<detail::Name>(t, tiler);                                 \
   }

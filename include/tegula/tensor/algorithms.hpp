@@ -1,6 +1,7 @@
 // Elementwise algorithms and matrix products, by one thread and without atoms.
 #pragma once
 
+#include "tegula/functional.hpp"
 #include "tegula/tensor/copy.hpp"
 
 namespace tegula::inline cute {
@@ -47,6 +48,14 @@ TEGULA_HOST_DEVICE constexpr void transform(const In& in, Out&& out, F&& f) {
 template <detail::AnyTensor T, class F>
 TEGULA_HOST_DEVICE constexpr void transform(T&& tensor, F&& f) {
   transform(tensor, tensor, f);
+}
+
+/// f(f(initial, tensor(0)), tensor(1))..., in the type of `initial`.
+template <class Engine, class L, class Value, class F = plus>
+TEGULA_HOST_DEVICE constexpr Value reduce(const Tensor<Engine, L>& tensor, Value initial,
+                                          F f = {}) {
+  for_each(tensor, [&](const auto& element) { initial = static_cast<Value>(f(initial, element)); });
+  return initial;
 }
 
 namespace detail {

@@ -173,7 +173,7 @@ struct Layout : detail::Leaves<detail::Flat<Extents>::leaves + detail::Flat<Stri
  private:
   template <class T, int first>
   TEGULA_HOST_DEVICE constexpr T load() const {
-    if constexpr (is_static_v<T>) {
+    if constexpr (detail::Flat<T>::leaves == 0) {
       return {};
     } else {
       const detail::Index* at = this->leaves + first;
@@ -284,6 +284,11 @@ TEGULA_HOST_DEVICE constexpr auto compact_col_major(const Extents& extents) {
 template <class Extents>
 TEGULA_HOST_DEVICE constexpr auto compact_row_major(const Extents& extents) {
   return make_layout(extents, LayoutRight{}).stride();
+}
+
+template <class Major, class Extents>
+TEGULA_HOST_DEVICE constexpr auto compact_major(const Extents& extents) {
+  return make_layout(extents, Major{}).stride();
 }
 
 template <class Extents, class Order>

@@ -144,8 +144,8 @@ struct ComposedLayout : private tuple<Outer, Offset, Inner> {
       const auto cut = detail::lift<detail::Slice>(domain(), detail::coordinate(at...));
       // A swizzle of addresses applies wherever the slice starts, so its offset goes as a plain
       // one's.
-      return moved(get<0>(cut), conditional_return(C < detail::flagged_bits<Offset> == 0 > {},
-                                                   get<1>(cut), _0{}));
+      return moved(get<0>(cut),
+                   conditional_return(C<(detail::flagged_bits<Offset> == 0)>{}, get<1>(cut), _0{}));
     } else if constexpr (detail::is_swizzle<Outer>) {
       const auto value = layout_b()(at...);
       const auto near = detail::within_period<Outer>(value);
@@ -174,8 +174,13 @@ TEGULA_HOST_DEVICE constexpr auto composition(const Outer& outer, const Offset& 
 /// A swizzle of no bits leaves the layout plain.
 template <int bits, int base, int shift, detail::AnyLayout L>
 TEGULA_HOST_DEVICE constexpr auto composition(Swizzle<bits, base, shift> swizzle, const L& layout) {
-  return conditional_return(C < bits == 0 > {}, layout,
-                            make_composed_layout(swizzle, _0{}, layout));
+  return conditional_return(C<(bits == 0)>{}, layout, make_composed_layout(swizzle, _0{}, layout));
+}
+
+template <class S, class D, class A, class O, class B>
+TEGULA_HOST_DEVICE constexpr auto composition(Layout<S, D> outer,
+                                              const ComposedLayout<A, O, B>& inner) {
+  return make_composed_layout(outer, _0{}, inner);
 }
 
 template <int index, int... deeper, class A, class O, class B>

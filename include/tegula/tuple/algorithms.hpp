@@ -134,6 +134,21 @@ TEGULA_HOST_DEVICE constexpr auto fold_first(T&& t, F&& f) {
   return fold<1>(t, detail::mode<0>(t), f);
 }
 
+/// The tuple of the values that `fold` passes through: after each element, or before it.
+template <class T, class V, class F>
+TEGULA_HOST_DEVICE constexpr auto iscan(const T& t, const V& initial, F&& f) {
+  const auto all = fold(t, cute::make_tuple(initial), [&](const auto& values, const auto& element) {
+    using Indices = tuple_seq<decltype(values)>;
+    return detail::splice(values, Indices{}, seq<>{},
+                          f(get<detail::arity<Indices> - 1>(values), element));
+  });
+  return detail::splice(all, make_range<1, detail::modes<T> + 1>{}, seq<>{});
+}
+template <class T, class V, class F>
+TEGULA_HOST_DEVICE constexpr auto escan(const T& t, const V& initial, F&& f) {
+  return detail::splice(iscan(t, initial, f), seq<>{}, make_seq<detail::modes<T> - 1>{}, initial);
+}
+
 /// The index of the first element that satisfies `f`, or the rank.
 template <int from = 0, class T, class F>
 TEGULA_HOST_DEVICE constexpr auto find_if(const T& t, F&& f) {
@@ -303,7 +318,7 @@ TEGULA_HOST_DEVICE constexpr auto tuple_repeat(const V& value) {
 /// As tuple_repeat, but a count of 1 gives the value itself.
 template <int count, class V>
 TEGULA_HOST_DEVICE constexpr auto repeat(const V& value) {
-  return conditional_return(C < count == 1 > {}, value, tuple_repeat<count>(value));
+  return conditional_return(C<(count == 1)>{}, value, tuple_repeat<count>(value));
 }
 
 template <class T, class V>
@@ -324,7 +339,7 @@ template <int rank = -1, detail::Plain T, class V>
 TEGULA_HOST_DEVICE constexpr auto append(const T& t, const V& value) {
   constexpr int count = rank < 0 ? 1 : rank - detail::modes<T>;
   static_assert(count >= 0, "append: the tuple already has a higher rank");
-  return conditional_return(C < count == 0 > {}, t,
+  return conditional_return(C<(count == 0)>{}, t,
                             cute::tuple_cat(wrap(t), tuple_repeat<count>(value)));
 }
 
@@ -332,7 +347,7 @@ template <int rank = -1, detail::Plain T, class V>
 TEGULA_HOST_DEVICE constexpr auto prepend(const T& t, const V& value) {
   constexpr int count = rank < 0 ? 1 : rank - detail::modes<T>;
   static_assert(count >= 0, "prepend: the tuple already has a higher rank");
-  return conditional_return(C < count == 0 > {}, t,
+  return conditional_return(C<(count == 0)>{}, t,
                             cute::tuple_cat(tuple_repeat<count>(value), wrap(t)));
 }
 

@@ -92,8 +92,9 @@ using has_underscore = C<detail::has_whole<remove_cvref_t<T>>>;
 /// The shape of mode `I...` of a shape, a tiler, a layout or a tensor.
 template <int... I, detail::Shaped T>
 TEGULA_HOST_DEVICE constexpr auto shape([[maybe_unused]] const T& t) {
-  if constexpr (is_static_v<detail::ShapeOf<T, I...>>) {
-    return detail::ShapeOf<T, I...>{};
+  using Extents = detail::ShapeOf<T, I...>;
+  if constexpr (detail::Flat<Extents>::leaves == 0) {
+    return Extents{};
   } else if constexpr (!detail::Plain<T>) {
     return detail::part<I...>(t.shape());
   } else if constexpr (is_same_v<detail::ShapeOf<T>, T>) {
@@ -107,7 +108,7 @@ TEGULA_HOST_DEVICE constexpr auto shape([[maybe_unused]] const T& t) {
 template <int... I, detail::Shaped T>
 TEGULA_HOST_DEVICE constexpr auto size([[maybe_unused]] const T& t) {
   using Extents = detail::ShapeOf<T, I...>;
-  if constexpr (is_static_v<Extents>) {
+  if constexpr (detail::Flat<Extents>::leaves == 0) {
     return detail::Fitted<detail::volume<Extents>>{};
   } else if constexpr (detail::Integer<Extents>) {
     return shape<I...>(t);
@@ -270,6 +271,20 @@ TEGULA_HOST_DEVICE constexpr auto crd2crd(const A& coordinate, const From& from,
   } else {
     return idx2crd(crd2idx(coordinate, from), to);
   }
+}
+
+/// Steps a run-time coordinate to the next, the first leaf fastest. The last leaf does not wrap.
+template <class At, class Extents>
+TEGULA_HOST_DEVICE constexpr void increment(At& at, const Extents& extents) {
+  at = At(crd2crd(crd2idx(at, extents) + 1, size(extents), product_like(extents, at)));
+}
+
+/// a / b, which must leave no remainder.
+template <detail::Integer A, detail::Integer B>
+TEGULA_HOST_DEVICE constexpr auto safe_div(A a, B b) {
+  static_assert(!is_same_v<decltype(a % b == _0{}), false_type>, "safe_div: there is a remainder");
+  TEGULA_REQUIRE(a % b == 0, "safe_div: %lld does not divide %lld", b, a);
+  return a / b;
 }
 
 /// Whether each leaf of `a` is less than that of `b`.

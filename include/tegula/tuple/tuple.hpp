@@ -38,8 +38,9 @@ template <int index, class T>
 TEGULA_HOST_DEVICE constexpr T& get(detail::Slot<index, T, false>& tuple) {
   return tuple.value;
 }
+/// By value, so that a reference to `get<0>(layout.shape())` does not dangle.
 template <int index, class T>
-TEGULA_HOST_DEVICE constexpr T&& get(detail::Slot<index, T, false>&& tuple) {
+TEGULA_HOST_DEVICE constexpr T get(detail::Slot<index, T, false>&& tuple) {
   return static_cast<T&&>(tuple.value);
 }
 
@@ -114,6 +115,14 @@ template <int index, class T>
 struct Element {
   using type = remove_cvref_t<decltype(get<index>(declval<const T&>()))>;
 };
+
+// The usual indices are found without instantiating the tuple.
+// clang-format off
+template <class A, class... T> struct Element<0, tuple<A, T...>> { using type = A; };
+template <class A, class B, class... T> struct Element<1, tuple<A, B, T...>> { using type = B; };
+template <class A, class B, class D, class... T>
+struct Element<2, tuple<A, B, D, T...>> { using type = D; };
+// clang-format on
 
 }  // namespace detail
 
