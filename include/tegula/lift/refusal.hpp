@@ -23,7 +23,7 @@ struct Text {
 template <class = void>
 struct Sentence {
   static constexpr int capacity = 600;
-  char text[capacity + 32] = {};
+  char text[capacity + 1] = {};
   int length = 0;
 
   TEGULA_CONSTEXPR void add(char letter) {
@@ -92,8 +92,10 @@ TEGULA_CONSTEXPR Sentence<> explain(const Operand* operands, int count) {
 template <int first, int length>
 TEGULA_CONSTEXPR Text<length> excerpt(const Sentence<>& sentence) {
   Text<length> result;
-  for (int i = 0; i < length; ++i) result.text[i] = sentence.text[first + i];
-  result.text[length] = 0;  // Clang shows numbers for an array whose end was never written.
+  // Clang shows letters only if the one zero is the last element, and has been written.
+  for (int i = 0; i < length; ++i)
+    result.text[i] = first + i < sentence.length ? sentence.text[first + i] : ' ';
+  result.text[length] = 0;
   return result;
 }
 
