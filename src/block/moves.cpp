@@ -147,6 +147,7 @@ class Mover {
     Bits rounds;
     for (auto bit = from_.registers.rbegin(); bit != from_.registers.rend(); ++bit) {
       if (bytes() * std::ssize(blocks_) <= kScratchBytes || !has(to_.registers, *bit)) continue;
+      if (widest << index_of(to_.registers, *bit) < 4) continue;  // a word stays whole
       rounds.push_back(*bit);
       std::erase(writer.registers, *bit);
       std::erase(reader.registers, *bit);

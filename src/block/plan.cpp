@@ -162,7 +162,12 @@ class Planner {
     // A block that keeps to its warps moves without a barrier.
     const auto refused = refused_.find(&access);
     if (refused == refused_.end()) return spread(order, vector, thread_bits);
-    const Bits warps(refused->second.threads.begin() + kLaneBits, refused->second.threads.end());
+    const Bits& threads = refused->second.threads;
+    // Beyond one line, threads keep what they have, so that a large block can move in small parts.
+    const auto in_line = std::countr_zero(unsigned(kLineBytes / addressing(access).bytes));
+    std::stable_partition(order.begin() + std::min<int>(int(leading), in_line), order.end(),
+                          [&](int bit) { return index_of(threads, bit) != kNone; });
+    const Bits warps(threads.begin() + kLaneBits, threads.end());
     const bool can_stay = std::all_of(warps.begin(), warps.end(), [&](int bit) {
       const int rank = index_of(found.contiguous, bit);
       return bit != kNone &&
