@@ -61,7 +61,7 @@ class Lowering : public ir::Rewriter {
   /// Shared memory for the rest of the kernel. `what` names it in reports, as in "a dot's operand".
   Buffer allocate(int64_t bytes, int64_t alignment, std::string what);
   /// Shared memory that is free again once the current operation is done.
-  Buffer scratch(int64_t bytes);
+  Buffer scratch(int64_t bytes, std::string_view what = "a block that changes threads");
   /// Announces an access, after a barrier if an earlier one calls for that.
   void touch(const Touch& touch);
   void barrier();

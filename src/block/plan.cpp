@@ -48,6 +48,11 @@ ValueSpan targets(const Op& op) {
                                      : ValueSpan();
 }
 
+int loop_depth(const Op& op) {
+  const Op* around = op.parent->owner;
+  return around ? loop_depth(*around) + ir::is_loop(*around) : 0;
+}
+
 Bits inverse(const Bits& bits, int count) {
   Bits result(count);
   for (int bit = 0; bit < count; ++bit) result[bit] = index_of(bits, bit);
@@ -88,7 +93,8 @@ class Planner {
     }
     settle();
     const auto weight = [this](const Op* op) {
-      return std::tuple(domain(*op).bits(), !runs(*op).contiguous.empty(), addressing(*op).bytes);
+      return std::tuple(domain(*op).bits(), !runs(*op).contiguous.empty(), loop_depth(*op),
+                        addressing(*op).bytes);
     };
     std::stable_sort(accesses.begin(), accesses.end(),
                      [&](const Op* a, const Op* b) { return weight(a) > weight(b); });

@@ -8,11 +8,11 @@ namespace {
 /// An array in shared memory, with an element for each position of a block.
 class Table {
  public:
-  Table(Lowering& lowering, Type type)
+  Table(Lowering& lowering, Type type, std::string_view what)
       : lowering_(lowering),
         builder_(lowering.builder),
         type_(type.element()),
-        buffer_(lowering.scratch(type.shape.size() * type.bytes())) {}
+        buffer_(lowering.scratch(type.shape.size() * type.bytes(), what)) {}
 
   Value* address(Value* position) {
     return builder_.pointer_add(
@@ -67,7 +67,7 @@ void lower_take(Lowering& lowering, const Op& op) {
     others[bit] = along == axis ? kNone : bit - to.first_bit(along) + from.first_bit(along);
   }
   const Placement rows = placement.renamed(others);
-  Table table(lowering, op.operands[0]->type);
+  Table table(lowering, op.operands[0]->type, "the source of a gather");
   table.write(held, source);
   for (size_t i = 0; i < positions.size(); ++i) {
     Value* index = positions[i];
@@ -86,7 +86,7 @@ void lower_histogram(Lowering& lowering, const Op& op) {
   const Placement &placement = lowering.plan().of(op), &home = lowering.plan().home(op.result());
   const Values values = lowering.fetch(op.operands[0], domain(op), placement);
   const Values masks = lowering.fetch(op.operands[1], domain(op), placement);
-  Table table(lowering, op.result()->type);
+  Table table(lowering, op.result()->type, "a histogram");
   table.write(home, Values(home.count(), lowering.number(0)));
   table.touch(true);
   const std::string modifiers[] = {"relaxed", "cta"};

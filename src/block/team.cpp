@@ -12,6 +12,10 @@ namespace {
 constexpr int64_t kSmallScratchBytes = 2048;
 constexpr size_t kSmallScratchBuffers = 3;
 
+std::string with_line(std::string what, const ir::Site& site) {
+  return site ? concat(what, " on line ", site->line) : what;
+}
+
 }  // namespace
 
 Value* Lowering::thread() {
@@ -51,12 +55,11 @@ Value* Lowering::is_owner(const Placement& placement) {
 }
 
 Buffer Lowering::allocate(int64_t bytes, int64_t alignment, std::string what) {
-  if (builder.site) what += concat(" on line ", builder.site->line);
-  Value* start = builder.allocate_shared({std::move(what), Scalar::U8, bytes, alignment});
+  Value* start = builder.allocate_shared({with_line(std::move(what), builder.site), Scalar::U8, bytes, alignment});
   return {start, start->op->immediate};
 }
 
-Buffer Lowering::scratch(int64_t bytes) {
+Buffer Lowering::scratch(int64_t bytes, std::string_view what) {
   std::vector<ir::Allocation>& all = builder.function().shared;
   const bool small = bytes <= kSmallScratchBytes;
   std::vector<int64_t> fitting;
@@ -68,11 +71,14 @@ Buffer Lowering::scratch(int64_t bytes) {
   if (found == fitting.end() && fitting.size() >= (small ? kSmallScratchBuffers : 1))
     found = fitting.begin();
   if (found == fitting.end()) {
-    const Buffer buffer = allocate(bytes, 128, "values that change threads, first");
+    const Buffer buffer = allocate(bytes, 128, std::string(what));
     scratch_.push_back(buffer.object);
     return buffer;
   }
-  all[*found].bytes = std::max(all[*found].bytes, bytes);
+  if (bytes > all[*found].bytes) {
+ all[*found].bytes = bytes;
+ all[*found].name = with_line(std::string(what), builder.site);
+}
   return {builder.emit(Opcode::SharedAddress, {}, {Type::pointer(ir::Space::Shared)}, *found)[0],
           *found};
 }
