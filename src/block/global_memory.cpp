@@ -12,8 +12,8 @@ namespace {
 
 /// Values of Touch::owners.
 constexpr int64_t kFirstThread = 1, kCommuting = 2, kFirstOther = 3;
-/// A claim that a number is a multiple of this is, in effect, that it is zero.
-constexpr int64_t kZero = int64_t{1} << 40;
+/// The simulator reads a claim with this factor as one that a flag is clear.
+constexpr int64_t kZero = int64_t{1} << 62;
 
 bool releases(const ir::Atomic& atomic) {
   return atomic.semantics == "release" || atomic.semantics == "acq_rel";

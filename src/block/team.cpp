@@ -55,7 +55,8 @@ Value* Lowering::is_owner(const Placement& placement) {
 }
 
 Buffer Lowering::allocate(int64_t bytes, int64_t alignment, std::string what) {
-  Value* start = builder.allocate_shared({with_line(std::move(what), builder.site), Scalar::U8, bytes, alignment});
+  Value* start = builder.allocate_shared(
+      {with_line(std::move(what), builder.site), Scalar::U8, bytes, alignment});
   return {start, start->op->immediate};
 }
 
@@ -76,9 +77,9 @@ Buffer Lowering::scratch(int64_t bytes, std::string_view what) {
     return buffer;
   }
   if (bytes > all[*found].bytes) {
- all[*found].bytes = bytes;
- all[*found].name = with_line(std::string(what), builder.site);
-}
+    all[*found].bytes = bytes;
+    all[*found].name = with_line(std::string(what), builder.site);
+  }
   return {builder.emit(Opcode::SharedAddress, {}, {Type::pointer(ir::Space::Shared)}, *found)[0],
           *found};
 }

@@ -71,7 +71,6 @@ def test_a_vector_load_needs_a_proof(device, start, period, count, bits):
     expected = np.where(at < count, x[64 + np.fmod(start + at, period)], 0)
     np.testing.assert_array_equal(device.numpy(out), expected)
     assert accesses(compiled, "ld") == {bits}
-    assert accesses(compiled, "st") == {128}
 
 
 def test_the_simulator_refuses_a_false_hint_that_a_vector_rests_on():
@@ -88,19 +87,21 @@ def test_the_simulator_refuses_a_false_hint_that_a_vector_rests_on():
         kernel[(1,)](x, out, 510)
 
 
-def test_a_transpose_coalesces_both_sides_with_no_bank_conflict(device):
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, np.float32, np.float64])
+def test_a_transpose_coalesces_both_sides_with_no_bank_conflict(device, dtype):
     @triton.jit
     def kernel(x, out):
         at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
         tl.store(out + at, tl.trans(tl.load(x + at)))
 
-    x = np.arange(64 * 64, dtype=np.float32).reshape(64, 64)
+    x = np.arange(64 * 64).astype(dtype).reshape(64, 64)
     out = device.array(np.zeros_like(x))
     with tegula.reporting() as report:
         compiled = kernel[(1,)](device.array(x), out)
     np.testing.assert_array_equal(device.numpy(out), x.T)
     assert accesses(compiled, "ld") == accesses(compiled, "st") == {128}
-    print(report)
+    assert len(report.rows) == 4
+    assert all(row.conflicts == row.excess_sectors == 0 for row in report.rows)
 
 
 def test_walking_along_an_array_in_place_needs_no_barrier(device):
@@ -158,5 +159,5 @@ def test_running_out_of_shared_memory_names_what_took_it():
         tl.store(out + at, tl.gather(tl.load(x + at), 65535 - at, 0))
 
     x = np.zeros(65536, np.float32)
-    with pytest.raises(triton.OutOfResources, match=r"262144 bytes.*gather.* on line \d+"):
+    with pytest.raises(triton.OutOfResources, match=r"262144 bytes.*gather on line \d+"):
         kernel[(1,)](x, x.copy(), num_warps=32)

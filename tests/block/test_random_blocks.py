@@ -1,6 +1,7 @@
 """Whatever placements the compiler picks, a program computes what NumPy does, with no race."""
 
 import pytest
+
 from block.random_blocks import check
 
 

@@ -131,6 +131,8 @@ void decode_origin(Decoder& decoder) {
 }
 
 struct Claim {
+  /// The factor for a flag that is set where a vector access is wrong.
+  static constexpr uint64_t kOfContiguity = uint64_t{1} << 62;
   uint64_t factor;
   Type type;
 };
@@ -149,10 +151,15 @@ void check_claim(Warp& warp, const Instruction& instruction, Mask lanes) {
     uint64_t natural = bits << (64 - bits_of(type)) >> (64 - bits_of(type));
     if (natural % factor != 0 && (value(lane) >= 0 || -bits % factor != 0)) wrong |= lane_bit(lane);
   }
-  if (wrong && warp.judge(FaultKind::false_claim) != Verdict::ignore)
-    warp.report(warp.describe(FaultKind::false_claim, wrong,
-                              join({"a value claimed to be a multiple of ", factor, " is not"}),
-                              join({"it is ", value(first_lane(wrong))})));
+  if (!wrong || warp.judge(FaultKind::false_claim) == Verdict::ignore) return;
+  if (factor == Claim::kOfContiguity) {
+    return warp.report(warp.describe(FaultKind::false_claim, wrong,
+                                     "a hint that elements are contiguous, or alike, is false",
+                                     "a vector access rests on it"));
+  }
+  warp.report(warp.describe(FaultKind::false_claim, wrong,
+                            join({"a value claimed to be a multiple of ", factor, " is not"}),
+                            join({"it is ", value(first_lane(wrong))})));
 }
 
 void decode_claim(Decoder& decoder) {
