@@ -20,6 +20,14 @@ def test_it_transposes(device, shape, dtype):
     assert np.array_equal(device.numpy(out), source.T)
 
 
+def test_it_transposes_each_of_a_batch(device):
+    source = numbers((3, 72, 2, 40), np.float32)
+    out = copy(
+        device.array(source).swapaxes(1, 3), device.array(np.zeros((3, 40, 2, 72), np.float32))
+    )
+    assert np.array_equal(device.numpy(out), source.swapaxes(1, 3))
+
+
 def random_view(random, shape):
     """The shape of an array, and a function that cuts a view of `shape` from such a one."""
     steps, starts = random.choice([1, 1, 1, 2], len(shape)), random.choice([0, 0, 1, 8], len(shape))

@@ -19,7 +19,7 @@ _TILE_SIDE = 128
 
 class Plan(NamedTuple):
     groups: Groups  # first the axes along which `out` is densest, then those of the source
-    tile: tuple[int, int] | None  # None if those are the same
+    tile: tuple[int, int] | None  # None to go straight from one to the other
     written: int  # elements in an access
     read: int
 
@@ -60,15 +60,18 @@ def _plan(source: Operand, out: Operand) -> Plan:
     steps = [abs(source.strides[group[0]]) for group in groups]
     densest = groups[steps.index(min(filter(None, steps))) if steps[0] else 0]
     written, read = out.widest_vector(groups[0][0]), source.widest_vector(densest[0])
-    if densest == groups[0]:
-        vector = min(written, read) if steps[0] else written
-        return Plan(groups, None, vector, vector)
-    groups = groups[0], densest, *(group for group in groups[1:] if group != densest)
-    # A tile keeps its area, but is no longer than a short axis.
+    if densest == groups[0] and steps[0]:
+        return Plan(groups, None, min(written, read), min(written, read))
     height, width = (
-        1 << (math.prod(out.shape[axis] for axis in group) - 1).bit_length() for group in groups[:2]
+        1 << (math.prod(out.shape[axis] for axis in group) - 1).bit_length()
+        for group in (groups[0], densest)
     )
     area = min(_TILE_BYTES // out.dtype.bytes, _TILE_SIDE**2)
+    if densest == groups[0] or 4 * height * width < area:
+        # The cache serves the scattered reads of a broadcast, or of a small plane.
+        return Plan(groups, None, written, written)
+    groups = groups[0], densest, *(group for group in groups[1:] if group != densest)
+    # A tile keeps its area, but is no longer than a short axis.
     height = min(height, max(_TILE_SIDE, area // width))
     return Plan(groups, (height, area // height), min(written, height), min(read, area // height))
 
