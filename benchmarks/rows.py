@@ -4,6 +4,7 @@
 """
 
 import functools
+import gc
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -97,6 +98,7 @@ def _check(operation: Operation, slopes: torch.Tensor, *inputs: torch.Tensor) ->
 
 def _peak_bytes(function: Function, arguments: list[torch.Tensor]) -> int:
     _both(function, *arguments)  # compiles and tunes
+    gc.collect()
     before = torch.cuda.memory_allocated()
     torch.cuda.reset_peak_memory_stats()
     _both(function, *arguments)

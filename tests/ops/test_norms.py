@@ -45,8 +45,9 @@ def test_wide_rows_and_their_derivatives_are_right(device, target, shape):
     check(device, random(shape, BF16), centres=True)
 
 
-def test_a_cluster_takes_many_rows_in_turn(device):
-    check(device, random((19, 20_000), BF16), centres=False)
+@pytest.mark.parametrize("centres", [False, True])
+def test_a_cluster_takes_many_rows_in_turn(device, centres):
+    check(device, random((19, 20_000), BF16), centres)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])

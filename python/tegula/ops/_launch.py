@@ -13,11 +13,11 @@ Groups = tuple[tuple[int, ...], ...]
 
 
 class Vectors(NamedTuple):
-    """An operand to be accessed `count` elements at a time along `axis`, if its layout allows."""
+    """An operand to be accessed `length` elements at a time along `axis`, if its layout allows."""
 
     operand: Operand
     axis: int
-    count: int
+    length: int
 
 
 class _TensorType(NamedTuple):

@@ -16,16 +16,31 @@ from ._operands import FLOATS, Operand, allocate, refuse, result
 from ._rows import Tuning, float_rows, schedule
 from ._team import ColumnSums, Plan, Reader, Row, Team, square, total
 
-FORWARD = (
-    Tuning(threads=256, held=32, chunk=8),
+_NARROW = Tuning(threads=256, held=32, chunk=8)
+_WIDE = (
     Tuning(threads=256, held=64, blocks=16, stages=1, registers=48),
     Tuning(threads=512, held=128, blocks=16, stages=1),
     Tuning(threads=512, held=0, blocks=8, chunk=32),
 )
-BACKWARD = (
+RMS_FORWARD = _NARROW, *_WIDE
+LAYER_FORWARD = (
+    _NARROW,
+    Tuning(threads=256, held=64, stages=1, registers=48),
+    # Several rows for a team spare it the reading of its weights and biases for each.
+    Tuning(threads=128, held=32, blocks=8, stages=2, turns=4, registers=80),
+    *_WIDE,
+)
+_STREAMED = Tuning(threads=512, held=0, blocks=8, turns=0, registers=128)
+RMS_BACKWARD = (
+    Tuning(threads=512, held=16, stages=2, turns=0, registers=128),
+    Tuning(threads=256, held=32, blocks=4, stages=3, turns=0, registers=255),
+    Tuning(threads=512, held=32, blocks=16, stages=2, turns=0, registers=128),
+    _STREAMED,
+)
+LAYER_BACKWARD = (
     Tuning(threads=256, held=16, stages=2, turns=0, registers=128),
     Tuning(threads=256, held=32, blocks=16, stages=3, turns=0, registers=255),
-    Tuning(threads=512, held=0, blocks=8, turns=0, registers=128),
+    _STREAMED,
 )
 _SMALL_BYTES = 2**20  # Partial sums may always take this much, so that few rows still run at once.
 _SUM_THREADS = 512
@@ -63,7 +78,7 @@ def forward(
     target = result(out, source.shape, source)
     target.require_apart(source, *parameters)
     if not source.is_empty:
-        teams = schedule(FORWARD, [source], parameters)
+        teams = schedule(LAYER_FORWARD if centres else RMS_FORWARD, [source], parameters)
         teams.launch(norm_kernel, [source, target], [], parameters, [float(eps)], (centres,))
     return target.tensor, [x, weight, bias, float(eps), centres]
 
@@ -85,7 +100,8 @@ def backward(
         # Each team adds up its own rows. Those partial sums get a twelfth of the memory of `dx`.
         budget = max(math.prod(source.shape) * source.dtype.bytes // 12, _SMALL_BYTES)
         most = max(budget // (4 * width * sum(map(bool, sums))), 1) if any(sums) else None
-        teams = schedule(BACKWARD, [source, slopes], [gains], most_teams=most)
+        tunings = LAYER_BACKWARD if centres else RMS_BACKWARD
+        teams = schedule(tunings, [source, slopes], [gains], most_teams=most)
         partial = [each and allocate((teams.teams, width), source, "float32") for each in sums]
         matrices = [source, slopes, dx]
         teams.launch(norm_backward_kernel, matrices, [], [gains, *partial], [eps], (centres,))
@@ -174,7 +190,7 @@ def norm_backward_kernel(
         if centres:
             squares, along, drift = row.sums(squares, along, drift)
         else:
-            (squares, along), drift = row.sums(squares, along), 0.0
+            squares, along = row.sums(squares, along)
         scale = cute.math.rsqrt(squares * per_column + eps) if row.exists else 0.0
         along, drift = along * per_column * scale, drift * per_column
         for chunk in team.chunks():

@@ -21,11 +21,10 @@ class Tuning(NamedTuple):
     threads: int  # the most that a team has in a block
     held: int  # the most 16-bit values of a row in a thread, or half as many float32; 0 to stream
     blocks: int = 1  # the most in a team
-    teams: int = 1  # the fewest in a block; they find each other's weights in the L1 cache
-    stages: int = 0
+    stages: int = 0  # rows in shared memory; 0 to hold the row in registers
     turns: int = 1  # rows for a team; 0 for as few teams as fill the GPU
     registers: int = 64  # for a thread
-    chunk: int = 16  # 16-bit values
+    chunk: int = 16  # the 16-bit values that a thread works on at once
 
 
 def float_rows(name: str, tensor: Any) -> Operand:
@@ -155,19 +154,16 @@ def _schedule(tunings: Sequence[Tuning], problem: _Problem, device: Any, target:
         if plan := _plan(tuning._replace(blocks=blocks), problem, device):
             break
     assert plan, "the last tuning streams its rows, so it fits any"
+    teams = _resident_teams(plan, device)
     if tuning.turns:
-        # A team takes several rows only if that leaves enough teams to fill the GPU.
-        enough = _resident_teams(plan, device)
-        teams = max(_divide_up(problem.height, tuning.turns), enough)
-    else:
-        teams = _resident_teams(plan, device)
+        teams = max(teams, _divide_up(problem.height, tuning.turns))
     teams = min(teams, problem.height, problem.most_teams or teams)
     return Schedule(plan, _divide_up(teams, plan.teams) * plan.teams)
 
 
 def _resident_teams(plan: Plan, device: Any) -> int:
     if plan.blocks > 1 and plan.reduces:
-        return _native.max_active_clusters(device, plan.blocks) * plan.occupancy * plan.teams
+        return _native.max_active_clusters(device, plan.blocks) * plan.occupancy
     return max(_native.multiprocessors_of(device) * plan.occupancy * plan.teams // plan.blocks, 1)
 
 
@@ -186,10 +182,14 @@ def _plan(tuning: Tuning, problem: _Problem, device: Any) -> Plan | None:
     share = _divide_up(row_vectors, threads * blocks)
     chunks = _divide_up(share, chunk)
     vectors = _divide_up(share, chunks) if held else min(share, chunk)
-    teams, loops = max(_SMALLEST_BLOCK // threads, tuning.teams), tuning.turns != 1
+    teams, loops = max(_SMALLEST_BLOCK // threads, 1), tuning.turns != 1
     occupancy = min(_REGISTERS // (tuning.registers * threads * teams), 16)
+    suits_cp_async = vector_bytes >= 4
+    # Registers that a row leaves empty keep too few bytes in flight. Shared memory has more room.
+    if not tuning.stages and problem.reduces and suits_cp_async and threads > 32 and share < held:
+        return None
     if tuning.stages:
-        if vector_bytes < 4 and not loops:  # too few for cp.async
+        if not suits_cp_async and not loops:
             return None
         column_bytes = tuning.stages * problem.input_bytes + loops * problem.weight_bytes
         size = threads * teams * chunks * vectors * vector * column_bytes

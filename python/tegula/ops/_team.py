@@ -33,7 +33,7 @@ class Plan(NamedTuple):
     chunks: int  # that a thread holds of a row; 0 if each pass reads the row again
     threads: int  # that a team has in a block
     blocks: int  # in a team
-    teams: int  # in a block
+    teams: int  # in a block; several only if each lies within a warp
     stages: int  # rows in shared memory, of which all but one are on their way; 0 for registers
     loops: bool  # whether a team takes more than one row
     reduces: bool  # whether a team's blocks talk to each other, and so are a cluster
@@ -61,7 +61,7 @@ class Team:
         # A step that might be 0 is asserted in the kernel, and a launch waits for an assertion.
         self.count = max(arch.grid_dim()[0] // plan.blocks * plan.teams, 1)  # of all teams
         self.columns = self.share(cute.make_identity_tensor((self.width,)))
-        self.reducer = Reducer(plan.threads, plan.blocks if plan.reduces else 1, plan.teams)
+        self.reducer = Reducer(plan.threads, plan.blocks if plan.reduces else 1)
         self.readers: list[Reader] = []
         self.stage: Any = -1
 

@@ -18,21 +18,19 @@ class Reducer:
     between two mailboxes: no warp can be two rounds ahead of another.
     """
 
-    def __init__(self, threads: int, blocks: int, teams: int) -> None:
-        """A team has `threads` in each of its `blocks`, which it shares with other `teams`."""
-        self._threads, self._blocks, self._teams = threads, blocks, teams
+    def __init__(self, threads: int, blocks: int) -> None:
+        """A team has `threads` in each of its `blocks`."""
+        self._threads, self._blocks = threads, blocks
         self._warps = threads * blocks // arch.WARP_SIZE
         self._round: Any = 0
         if self._warps <= 1:
             return
         memory = cute.utils.SmemAllocator()
-        self._thread, team, _ = arch.thread_idx()
-        self._leads = (self._thread == 0) & (team == 0)
-        mailboxes = memory.allocate_tensor(cute.Float32, (self._warps, _MOST_VALUES, 2, teams))
-        self._mailboxes = mailboxes[None, None, None, team]
+        self._thread = arch.thread_idx()[0]
+        self._mailboxes = memory.allocate_tensor(cute.Float32, (self._warps, _MOST_VALUES, 2))
         if blocks > 1:
             self._barriers = memory.allocate_array(cute.Int64, 2)
-            if self._leads:
+            if self._thread == 0:
                 arch.mbarrier_init(self._barriers, 1)
                 arch.mbarrier_init(self._barriers + 1, 1)
             arch.mbarrier_init_fence()
@@ -69,8 +67,8 @@ class Reducer:
         barrier = self._barriers + (self._round & 1)
         if self._round == 0:
             arch.cluster_wait()  # for every block's barriers to exist
-        if self._leads:
-            arch.mbarrier_arrive_and_expect_tx(barrier, 4 * len(values) * self._warps * self._teams)
+        if self._thread == 0:
+            arch.mbarrier_arrive_and_expect_tx(barrier, 4 * len(values) * self._warps)
         arch.sync_warp()  # all lanes have read the last round's mailbox
         if lane < self._blocks:
             for i, value in enumerate(values):
