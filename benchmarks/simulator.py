@@ -158,7 +158,7 @@ class Pattern(NamedTuple):
     readers: int = 0
 
     def shadow_per_byte(self) -> float:
-        count = min((1 << 23) // self.width, (1 << 31) // self.pitch, 1 << 22)
+        count = min((1 << 23) // self.width, (1 << 29) // self.pitch, 1 << 21)
         data = np.ones(count * self.pitch, np.uint8)
         kind = {1: "u8", 2: "u16", 4: "u32", 16: "v4.u32"}[self.width]
         value = "{v, x, y, z}" if self.width == 16 else "v"

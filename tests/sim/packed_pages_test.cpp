@@ -57,7 +57,7 @@ TEST(PackedPages, GiveBackWhatWasLastPutInAnyOrder) {
     ShadowPage page, next;
     ASSERT_TRUE(pages.get(number, page));
     ASSERT_EQ(contents(page), all) << number;
-    ASSERT_EQ(pages.get(number + 1, next), expected.contains(number + 1));
+    ASSERT_EQ(pages.get(number + 1, next) != 0, expected.contains(number + 1));
   }
   size_t visited = 0;
   pages.for_each(

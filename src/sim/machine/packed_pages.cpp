@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/machine/bytes.hpp"
-
 namespace tegula::sim {
 namespace {
 
@@ -74,9 +72,11 @@ class PlaneWriter {
   Mask lanes_ = 0;
 };
 
+/// Returns the number of runs.
 template <class Visit>
-void read_plane(Cursor& at, Stamp stamp, uint32_t thread_bits, Visit visit) {
-  for (uint32_t cell = 0, head = kMore; head & kMore;) {
+uint32_t read_plane(Cursor& at, Stamp stamp, uint32_t thread_bits, Visit visit) {
+  uint32_t runs = 0;
+  for (uint32_t cell = 0, head = kMore; head & kMore; ++runs) {
     head = take_number(at);
     uint64_t step = unfolded(take_number(at)), unusual = head & kUnusual ? take_number(at) : 0;
     step += unfolded(unusual >> kUnusualFlagBits) << thread_bits;
@@ -84,6 +84,7 @@ void read_plane(Cursor& at, Stamp stamp, uint32_t thread_bits, Visit visit) {
     Mask lanes = unusual & kSeveralLanes ? take_number(at) : 1;
     for (; count > 0; --count, ++cell) visit(cell += head >> kRunFlagBits, stamp += step, lanes);
   }
+  return runs;
 }
 
 /// Calls `visit(offset, bytes)` for each stretch of written cells.
@@ -104,11 +105,13 @@ void pack(ShadowPage& page, Stamp base, uint32_t thread_bits, Bytes& bytes) {
     if (std::none_of(plane->begin(), plane->end(), is_touched)) continue;
     bytes[0] |= flag;
     PlaneWriter writer(bytes, base, thread_bits);
+    const Stamp* stamps = plane->data();
     for (uint32_t cell = 0, cells = page.cells(); cell < cells; ++cell)
-      if (Stamp stamp = (*plane)[cell]) writer.add(cell, stamp, 1);
+      if (stamps[cell]) writer.add(cell, stamps[cell], 1);
     writer.flush(false);
   }
-  if (any_set(page.original.data(), page.original.size())) {
+  constexpr std::byte kZeros[ShadowPage::kBytes] = {};
+  if (!page.original.empty() && std::memcmp(page.original.data(), kZeros, sizeof kZeros) != 0) {
     bytes[0] |= kOriginal;
     const auto* original = reinterpret_cast<Cursor>(page.original.data());
     for_each_written(page, [&](uint32_t offset, uint32_t length) {
@@ -133,15 +136,15 @@ void pack(ShadowPage& page, Stamp base, uint32_t thread_bits, Bytes& bytes) {
   }
 }
 
-void unpack(Cursor at, Cursor end, Stamp base, uint32_t thread_bits, ShadowPage& page) {
-  uint32_t flags = *at++;
+uint32_t unpack(Cursor at, Cursor end, Stamp base, uint32_t thread_bits, ShadowPage& page) {
+  uint32_t flags = *at++, runs = 0;
   page.shift = flags & kShift;
   for (auto [plane, flag] : {std::pair{&page.writes, kWrites}, {&page.reads, kReads}}) {
     if (!(flags & flag)) continue;
     plane->resize(page.cells());
-    read_plane(at, base, thread_bits, [stamps = plane->data()](uint32_t cell, Stamp stamp, Mask) {
-      stamps[cell] = stamp;
-    });
+    runs += read_plane(
+        at, base, thread_bits,
+        [stamps = plane->data()](uint32_t cell, Stamp stamp, Mask) { stamps[cell] = stamp; });
   }
   if (flags & kOriginal) {
     page.prepare(true, true);
@@ -149,13 +152,14 @@ void unpack(Cursor at, Cursor end, Stamp base, uint32_t thread_bits, ShadowPage&
       std::memcpy(&page.original[offset], std::exchange(at, at + length), length);
     });
   }
-  if (!(flags & kCrowd)) return;
+  if (!(flags & kCrowd)) return runs;
   page.prepare(false, false);
   while (at < end)
-    read_plane(at, base, thread_bits, [&](uint32_t cell, Stamp stamp, Mask lanes) {
+    runs += read_plane(at, base, thread_bits, [&](uint32_t cell, Stamp stamp, Mask lanes) {
       page.crowd.add(cell, page.cells(), stamp - stamp % kLanes, lanes << stamp % kLanes);
     });
   page.crowd.reverse();
+  return runs;
 }
 
 /// A page in a bundle follows one number: its distance from the page before and, in the low bits,
@@ -232,8 +236,12 @@ void PackedPages::put(uint64_t number, ShadowPage& page) {
     end = (replaces ? walk.end : walk.begin) - bytes.data();
     if (!replaces) put_heading(spliced_, walk.number - number, walk.end - walk.begin);
   }
-  // A vector's own doubling would waste up to half.
-  bytes.reserve((bytes.size() - (end - first) + spliced_.size() + kGrowth - 1) / kGrowth * kGrowth);
+  // A vector's own doubling would waste up to half, which only full pages can afford.
+  size_t size = bytes.size() - (end - first) + spliced_.size();
+  if (size > bytes.capacity())
+    bytes.reserve(spliced_.size() > ShadowPage::kBytes
+                      ? std::max(size, kBundleBytes + spliced_.size())
+                      : size + kGrowth);
   bytes.insert(bytes.erase(bytes.begin() + first, bytes.begin() + end), spliced_.begin(),
                spliced_.end());
   bundle.count += !replaces;
@@ -256,14 +264,13 @@ void PackedPages::split(Bundles::iterator found) {
             kept};
 }
 
-bool PackedPages::get(uint64_t number, ShadowPage& page) const {
+uint32_t PackedPages::get(uint64_t number, ShadowPage& page) const {
   auto after = bundles_.upper_bound(number);
-  if (after == bundles_.begin()) return false;
+  if (after == bundles_.begin()) return 0;
   const auto& [key, bundle] = *std::prev(after);
   Walk walk(key, bundle.bytes);
-  if (number > bundle.last || !walk.seek(number) || walk.number != number) return false;
-  unpack(walk.begin, walk.end, bundle.base, numbering_.thread_bits(), page);
-  return true;
+  if (number > bundle.last || !walk.seek(number) || walk.number != number) return 0;
+  return unpack(walk.begin, walk.end, bundle.base, numbering_.thread_bits(), page);
 }
 
 void PackedPages::for_each(const std::function<void(uint64_t, ShadowPage&)>& visit) const {

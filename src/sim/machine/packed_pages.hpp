@@ -16,8 +16,9 @@ class PackedPages {
 
   /// Replaces whatever was kept under the number.
   void put(uint64_t number, ShadowPage& page);
-  /// Fills a clear page, if anything is kept under the number.
-  bool get(uint64_t number, ShadowPage& page) const;
+  /// Fills a clear page, if anything is kept under the number. Returns how many runs of equal
+  /// differences it had, which is a measure of the work.
+  uint32_t get(uint64_t number, ShadowPage& page) const;
   void for_each(const std::function<void(uint64_t number, ShadowPage& page)>& visit) const;
 
  private:

@@ -311,6 +311,7 @@ Mask RaceCheck::settle_plain(Mask lanes, const Located& located, uint32_t bytes)
       if (undoable && !writes[cell])
         copy_bytes(&page->original[offset], located.hosts[lane], bytes);
       writes[cell] = stamp + lane;
+      if (reads) reads[cell] = 0;
     } else if (noncoherent && writes && writes[cell]) {
       continue;
     } else if (over(reads)) {

@@ -8,9 +8,9 @@ namespace {
 
 /// For a shard's open pages. A kernel that keeps coming back to packed pages earns more, up to a
 /// multiple of the memory that it has touched.
-constexpr size_t kRoom = 64 * 1024, kRoomPerTouchedByte = 3;
-/// Pages with more readers than this in each cell take too long to pack over and over.
-constexpr size_t kManyReaders = 8;
+constexpr size_t kRoom = 24 * 1024, kRoomPerTouchedByte = 3;
+/// Pages of more runs than this take too long to pack over and over, so they earn room past that.
+constexpr uint32_t kManyRuns = 24;
 
 }  // namespace
 
@@ -68,11 +68,13 @@ ShadowPage& GlobalShadow::Shard::turn_to(uint64_t number) {
   opened_.push_back(number);
   last_->bytes = last_->touched_before = 0;
   ShadowPage& page = last_->page;
-  if (!packed_.get(number, page)) return page;
+  uint32_t runs = packed_.get(number, page);
+  if (runs == 0) return page;
   last_->touched_before = page.touched_bytes();
-  if (extra_room_ < kRoomPerTouchedByte * touched_bytes_ ||
-      page.crowd.entries() > kManyReaders * page.cells())
+  if (extra_room_ < kRoomPerTouchedByte * touched_bytes_)
     extra_room_ += page.bytes() / 2;
+  else if (runs > kManyRuns)
+    extra_room_ += page.bytes() / 4;
   return page;
 }
 
