@@ -105,6 +105,15 @@ static_assert(same(get<2>(make_layout(make_shape(1 << 16, 1 << 16, 2)).stride())
 static_assert(zipped_divide(make_layout(1 << 30, 4), _128{})(0U, 1U << 22) == int64_t{1} << 31);
 static_assert(same(offset_as<int>(make_layout(make_shape(5, 7)), 4, 6), 34));
 
+template <class Tile, class Extent>
+TEGULA_HOST_DEVICE constexpr auto last_row(Extent rows) {
+  const auto at = make_coord((rows - 1) / Tile{}, 0);
+  return get<0>(
+      local_tile(make_identity_tensor(make_shape(rows, 1)), Shape<Tile, _1>{}, at)(Tile{} - 1, 0));
+}
+static_assert(same(last_row<_128>(0x7fffffff), 0x7fffffff));
+static_assert(last_row<_96>(0x7fffffff) == 0x8000003f && last_row<_128>(0x80000001U) == 0x8000007f);
+
 // Swizzles.
 using Swizzled = decltype(composition(Swizzle<2, 1, 2>{}, Layout<Shape<_8, _8>, Stride<_8, _1>>{}));
 static_assert(Swizzled{}(1, 0) == 10 && Swizzled{}(7, 3) == 61 && Swizzled{}(7, _)(3) == 61);

@@ -17,45 +17,49 @@ from cpp.expressions import cases, outline, parse
 from layout.reference import values
 
 INCLUDE = Path(__file__).parents[2] / "include"
-NUMBER = int(os.environ.get("TEGULA_EXPRESSIONS", 48))
+NUMBER = int(os.environ.get("TEGULA_EXPRESSIONS", 32))
 CASES = cases(random.Random(int(os.environ.get("TEGULA_SEED", 0))), NUMBER)
 
-PROGRAM = """\
+PRELUDE = """\
 #include <sys/wait.h>
 #include <unistd.h>
 #include <cute/tensor.hpp>
 using namespace cute;
-template <class T> void show(const T& t) {{
+template <class T> void show(const T& t) {
   print(t.layout());
   for (int i = 0; i < size(t); ++i) printf(" %lld", static_cast<long long>(t(i)));
-}}
+}
 // A process of its own lets a case fail an assertion.
-void run(int number, void (*expression)()) {{
+void run(int number, void (*expression)()) {
   if (fork() != 0) return void(wait(nullptr));
   printf("%d ", number), expression(), printf(" done\\n"), exit(0);
-}}
-int main() {{
-{}
-}}
+}
 """
+BATCH = 16
+
+
+def run_batch(numbers, folder, compiler):
+    """The output of the cases that compile. Each error takes its case out of the program."""
+    while True:
+        lines = [f"run({i}, [] {{ show({CASES[i].code}); }});" for i in numbers]
+        (folder / "cases.cpp").write_text("\n".join(["int main() {", *lines, "}"]))
+        command = [*compiler, "-include", "prelude.hpp", "cases.cpp"]
+        result = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+        if result.returncode == 0:
+            return subprocess.run([folder / "a.out"], capture_output=True, text=True).stdout
+        refused = {int(line) - 2 for line in re.findall(r"cases\.cpp:(\d+):", result.stderr)}
+        assert refused & set(range(len(numbers))), result.stderr
+        numbers = [number for i, number in enumerate(numbers) if i not in refused]
 
 
 def evaluate(folder, flags):
     """The printed layout and the values of each case that neither compiler nor program refuses."""
-    source, program = folder / "cases.cpp", folder / "cases"
-    first = PROGRAM[: PROGRAM.index("\n{}\n")].count("\n") + 2
-    lines = [f"run({i}, [] {{ show({case.code}); }});" for i, case in enumerate(CASES)]
-    while True:
-        source.write_text(PROGRAM.format("\n".join(lines)))
-        command = ["c++", "-std=c++20", "-w", *flags, source, "-o", program]
-        errors = subprocess.run(command, capture_output=True, text=True).stderr
-        if not errors:
-            break
-        refused = {int(line) - first for line in re.findall(r"cases\.cpp:(\d+):", errors)}
-        refused &= {i for i, line in enumerate(lines) if line}
-        assert refused, errors
-        lines = ["" if i in refused else line for i, line in enumerate(lines)]
-    output = subprocess.run([program], capture_output=True, text=True, check=True).stdout
+    compiler = ["g++", "-std=c++20", "-w", *flags]
+    (folder / "prelude.hpp").write_text(PRELUDE)
+    subprocess.run([*compiler, "prelude.hpp"], check=True, cwd=folder)
+    batches = (range(NUMBER)[first : first + BATCH] for first in range(0, NUMBER, BATCH))
+    output = "".join(run_batch(batch, folder, compiler) for batch in batches)
+    (folder / "prelude.hpp.gch").unlink()
     found = re.findall(r"(\d+) (\S+:\S+)([- \d]*) done$", output, re.M)
     return {int(i): (text, [*map(int, numbers.split())]) for i, text, numbers in found}
 

@@ -119,6 +119,8 @@ class Tape : public core::ContextBase {
   /// The user's word that 32 bits are enough for what follows.
   TEGULA_CONSTEXPR void expect_small_values() { small_ = true; }
 
+  TEGULA_CONSTEXPR bool fits_int(Int x) const { return fits(range(x)); }
+
  protected:
   /// Describes an operand's run-time leaf.
   TEGULA_CONSTEXPR void declare(int slot, int type, bool is_extent) {

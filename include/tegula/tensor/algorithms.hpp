@@ -77,6 +77,7 @@ TEGULA_HOST_DEVICE constexpr void axpby(const Alpha& alpha, const Tensor<Engine,
   const bool overwrites = beta == Beta{};
   TEGULA_UNROLL
   for (detail::Counter<decltype(count)> i = 0; i < count; ++i) {
+    if constexpr (!is_same_v<Predicate, detail::Always>) detail::locate(y, i);
     if (predicate(i))
       y(i) =
           overwrites ? static_cast<To>(alpha * x(i)) : static_cast<To>(alpha * x(i) + beta * y(i));

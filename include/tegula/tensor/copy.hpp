@@ -206,6 +206,20 @@ TEGULA_HOST_DEVICE constexpr void copy_elements(const Source& source, Destinatio
   }
 }
 
+/// Has nvcc work out an element's address here. Under a predicate it would start afresh for each
+/// element, in a block too long to do without a branch.
+template <class T, class Position>
+TEGULA_HOST_DEVICE constexpr void locate([[maybe_unused]] T& tensor, [[maybe_unused]] Position i) {
+#ifdef __CUDA_ARCH__
+  if (__builtin_is_constant_evaluated()) return;
+  if constexpr (is_addressed<typename T::iterator> && is_smem_v<T>) {
+    asm volatile("" ::"r"(static_cast<unsigned>(__cvta_generic_to_shared(&tensor(i)))));
+  } else if constexpr (is_addressed<typename T::iterator> && is_gmem_v<T>) {
+    asm volatile("" ::"l"(__cvta_generic_to_global(&tensor(i))));
+  }
+#endif
+}
+
 }  // namespace detail
 
 /// destination(i) = source(i) for all i. The sizes must agree.
@@ -231,6 +245,8 @@ TEGULA_HOST_DEVICE constexpr void copy_if(const Predicate& predicate,
   const auto count = detail::common_size(source, destination);
   TEGULA_UNROLL
   for (detail::Counter<decltype(count)> i = 0; i < count; ++i) {
+    detail::locate(source, i);
+    detail::locate(destination, i);
     if (predicate(i)) destination(i) = static_cast<To>(detail::value_of(source(i)));
   }
 }

@@ -6,6 +6,28 @@
 namespace tegula::inline cute {
 namespace detail {
 
+/// Whether operand 0 is an identity layout of `int` extents, and the tiles are powers of two. Then
+/// even a partial tile ends by 2^31, so that its coordinates, and the predicates on them, need 32
+/// bits.
+template <class Context>
+TEGULA_CONSTEXPR bool has_small_coordinates(Context& cx, const typename Context::Tiler& tiler) {
+  const auto whole = cx.layout_at(0);
+  if (!whole.has_basis() || tiler.is_leaf() || whole.depth() != 1) return false;
+  for (int i = 0; i < whole.rank(); ++i) {
+    const auto& mode = whole.nodes()[i + 1].leaf;
+    if (!cx.fits_int(mode.extent) ||
+        !(mode.stride == core::Term<Traced>(1, core::descend(cx, {}, i))))
+      return false;
+  }
+  for (const auto& tile : tiler.leaves()) {
+    const Traced extent = tile.layout.leaf().extent;
+    if (tile.kind != core::Tile<Traced>::Kind::Extent || !extent.is_known() ||
+        !has_single_bit(extent.value()))
+      return false;
+  }
+  return true;
+}
+
 /// Cuts (tile, rest) at `at` in mode `fixed`, and lifts the modes of the other half to the top.
 template <class Context>
 TEGULA_CONSTEXPR void cut_tiles(Context& cx, const typename Context::Tiler& tiler,
@@ -13,6 +35,7 @@ TEGULA_CONSTEXPR void cut_tiles(Context& cx, const typename Context::Tiler& tile
   using Tuple = typename Context::Tuple;
   const auto tiles = core::zipped_divide(cx, cx.layout_at(0), tiler);
   if (cx.error != core::Error::None) return;
+  if (has_small_coordinates(cx, tiler)) cx.expect_small_values();
   if (!at.is_leaf()) at = at.pad(tiles.mode(fixed).rank(), core::_);
   Tuple whole = core::_;
   if (const int rank = tiles.mode(1 - fixed).rank(); rank > 1) whole = Tuple::repeat(rank, core::_);
