@@ -9,6 +9,7 @@ import random
 import re
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -40,13 +41,14 @@ BATCH = 16
 
 def run_batch(numbers, folder, compiler):
     """The output of the cases that compile. Each error takes its case out of the program."""
+        source, program = folder / f"{numbers[0]}_cases.cpp", folder / f"{numbers[0]}_cases"
     while True:
         lines = [f"run({i}, [] {{ show({CASES[i].code}); }});" for i in numbers]
-        (folder / "cases.cpp").write_text("\n".join(["int main() {", *lines, "}"]))
-        command = [*compiler, "-include", "prelude.hpp", "cases.cpp"]
+        source.write_text("\n".join(["int main() {", *lines, "}"]))
+        command = [*compiler, "-include", "prelude.hpp", source, "-o", program]
         result = subprocess.run(command, capture_output=True, text=True, cwd=folder)
         if result.returncode == 0:
-            return subprocess.run([folder / "a.out"], capture_output=True, text=True).stdout
+            return subprocess.run([program], capture_output=True, text=True).stdout
         refused = {int(line) - 2 for line in re.findall(r"cases\.cpp:(\d+):", result.stderr)}
         assert refused & set(range(len(numbers))), result.stderr
         numbers = [number for i, number in enumerate(numbers) if i not in refused]
@@ -58,7 +60,8 @@ def evaluate(folder, flags):
     (folder / "prelude.hpp").write_text(PRELUDE)
     subprocess.run([*compiler, "prelude.hpp"], check=True, cwd=folder)
     batches = (range(NUMBER)[first : first + BATCH] for first in range(0, NUMBER, BATCH))
-    output = "".join(run_batch(batch, folder, compiler) for batch in batches)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        output = "".join(pool.map(lambda batch: run_batch(batch, folder, compiler), batches))
     (folder / "prelude.hpp.gch").unlink()
     found = re.findall(r"(\d+) (\S+:\S+)([- \d]*) done$", output, re.M)
     return {int(i): (text, [*map(int, numbers.split())]) for i, text, numbers in found}

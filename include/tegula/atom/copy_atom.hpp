@@ -124,6 +124,8 @@ struct AtomCopy {
                                        const Source& source, To& destination, Position i) {
     constexpr bool kFills = Atom::fills_with_zeros;
     constexpr int kCount = kPerPredicate % kValues == 0 ? 1 : kValues;
+    locate(source, i * kValues);
+    locate(destination, i * kValues);
     bool wanted[kCount], all = true, any = false;
     TEGULA_UNROLL
     for (int value = 0; value < kCount; ++value) {
