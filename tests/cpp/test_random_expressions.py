@@ -41,7 +41,7 @@ BATCH = 16
 
 def run_batch(numbers, folder, compiler):
     """The output of the cases that compile. Each error takes its case out of the program."""
-        source, program = folder / f"{numbers[0]}_cases.cpp", folder / f"{numbers[0]}_cases"
+    source, program = folder / f"{numbers[0]}_cases.cpp", folder / f"{numbers[0]}_cases"
     while True:
         lines = [f"run({i}, [] {{ show({CASES[i].code}); }});" for i in numbers]
         source.write_text("\n".join(["int main() {", *lines, "}"]))
