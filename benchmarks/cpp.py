@@ -1,15 +1,14 @@
 """Builds the C++ examples against Tegula and against CuTe, and races them and cuBLAS.
 
-Usage: cpp.py CUTLASS_INCLUDE_FOLDER. With no GPU, it compares only the builds.
+cpp.py build FOLDER CUTLASS_INCLUDE_FOLDER    compares the builds, and keeps the programs
+cpp.py race FOLDER                            times them, on a Hopper GPU with PyTorch
 """
 
 import os
 import re
-import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -37,7 +36,6 @@ BURSTS, LAUNCHES, REST_SECONDS = 11, 8, 0.03  # as in the examples' harness
 
 @dataclass
 class Build:
-    program: Path
     seconds: float  # of processor time, which other builds do not disturb
     local_bytes: int
 
@@ -51,7 +49,7 @@ def build(source: Path, flags: list[str], program: Path) -> Build:
     if status:
         raise SystemExit(text)
     frames = [int(size) for size in re.findall(r"(\d+) bytes stack frame", text)]
-    return Build(program, usage.ru_utime + usage.ru_stime, max(frames))
+    return Build(usage.ru_utime + usage.ru_stime, max(frames))
 
 
 def microseconds(program: Path, sizes: tuple[int, ...]) -> float:
@@ -81,7 +79,8 @@ def cublas_microseconds(m: int, n: int, k: int) -> float:
     return statistics.median(bursts)
 
 
-def compare(cutlass: str, folder: Path) -> None:
+def compare_builds(folder: Path, cutlass: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     libraries = {
         "CuTe": ["-std=c++17", "--expt-relaxed-constexpr", f"-I{cutlass}"],
         "Tegula": ["-std=c++20", f"-I{ROOT}/include", f"-I{ROOT}/include/compat"],
@@ -106,13 +105,13 @@ def compare(cutlass: str, folder: Path) -> None:
             f"local bytes {theirs.local_bytes} and {ours.local_bytes}",
             flush=True,
         )
-    if shutil.which("nvidia-smi") is None:
-        return
 
+
+def race(folder: Path) -> None:
     print("Microseconds a launch, and Tegula's speed over each rival's")
     for name, sizes in RUNS:
-        ours = microseconds(builds[name, "Tegula"].program, sizes)
-        rivals = {"CuTe": microseconds(builds[name, "CuTe"].program, sizes)}
+        ours = microseconds(folder / f"{name}_Tegula", sizes)
+        rivals = {"CuTe": microseconds(folder / f"{name}_CuTe", sizes)}
         if name == "gemm_hopper":
             rivals["cuBLAS"] = cublas_microseconds(*sizes)
         results = "".join(f"  {rival} {us:7.1f} ({us / ours:.3f})" for rival, us in rivals.items())
@@ -120,7 +119,10 @@ def compare(cutlass: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        raise SystemExit(__doc__)
-    with tempfile.TemporaryDirectory() as scratch:
-        compare(sys.argv[1], Path(scratch))
+    match sys.argv[1:]:
+        case ["build", folder, cutlass]:
+            compare_builds(Path(folder), cutlass)
+        case ["race", folder]:
+            race(Path(folder).absolute())
+        case _:
+            raise SystemExit(__doc__)

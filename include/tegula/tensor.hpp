@@ -1,7 +1,7 @@
 // The C++ library: tuples, layouts, tensors and their algorithms, under CuTe's names.
 #pragma once
 
-#include "tegula/atom/tiled_mma.hpp"
+#include "tegula/atom/print.hpp"
 #include "tegula/atom/tma.hpp"
 #include "tegula/device/barriers.hpp"
 #include "tegula/tensor/algorithms.hpp"

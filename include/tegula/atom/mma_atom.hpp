@@ -136,11 +136,11 @@ TEGULA_HOST_DEVICE void read_registers(Register* registers, const T& tensor, int
                          has_runs<T, kPerWord>()) {
       registers[i] = chunk_at<4>(tensor(first + i * kPerWord)).words[0];
     } else {
-      Element values[kPerWord];
+      alignas(4) Element values[kPerWord];
       TEGULA_UNROLL
       for (int j = 0; j < kPerWord; ++j)
         values[j] = static_cast<Element>(tensor(first + i * kPerWord + j));
-      registers[i] = same_bits<uint32_t>(values);
+      registers[i] = chunk_at<4>(values[0]).words[0];
     }
   }
 }

@@ -97,10 +97,10 @@ struct TiledMMA : Atom {
  private:
   using Operation = typename Atom::MMA_Op;
   using Parts = decltype(detail::lift<detail::SpreadMma<Operation>>(Atoms{}, Permutation{}));
-  using Permuted = tuple_element_t<1, Parts>;
 
  public:
   using AtomLayoutMNK = tuple_element_t<0, Parts>;
+  using PermutationMNK = tuple_element_t<1, Parts>;
   using AtomShape_MNK = typename Atom::Shape_MNK;
   using TileShape_MNK = tuple_element_t<2, Parts>;
 
@@ -143,7 +143,7 @@ struct TiledMMA : Atom {
  private:
   template <class Question, class... Operands>
   static TEGULA_HOST_DEVICE constexpr auto ask(const Operands&... operands) {
-    return detail::lift<Question>(AtomLayoutMNK{}, Permuted{}, operands...);
+    return detail::lift<Question>(AtomLayoutMNK{}, PermutationMNK{}, operands...);
   }
 };
 

@@ -232,13 +232,19 @@ TEGULA_HOST_DEVICE constexpr auto order_for_tma(const Tile& tile, const Blocks& 
 
 }  // namespace detail
 
-#if defined(__CUDACC__) && !defined(__CUDACC_RTC__)
+// NVRTC has no host functions, but a kernel there may still ask these for their types.
+#ifdef __CUDACC_RTC__
+#define TEGULA_HOST __device__
+#else
+#define TEGULA_HOST
+#endif
+
 /// The atom that moves a `tile` of `global` to or from shared memory laid out as `shared`. In a
 /// multicast, each of `blocks` loads a part of the tile for all.
 template <class Internal = void, class Operation, detail::AnyTensor Global, class Shared,
           class Tile, class Blocks = _1>
-auto make_tma_atom(Operation, const Global& global, const Shared& shared, const Tile& tile,
-                   const Blocks& = {}) {
+TEGULA_HOST auto make_tma_atom(Operation, const Global& global, const Shared& shared,
+                               const Tile& tile, const Blocks& = {}) {
   using Element = typename Global::value_type;
   using Moved = conditional_t<is_same_v<Internal, void>, Element, Internal>;
   using Blocked = decltype(size(Blocks{}));
@@ -259,6 +265,7 @@ auto make_tma_atom(Operation, const Global& global, const Shared& shared, const 
       detail::TmaShape<Operation::value, Element, kSwizzle, kRank, tuple_element_t<0, Plan>,
                        tuple_element_t<1, Plan>, Blocked::value>;
   Copy_Atom<detail::TmaOperation<Shape>, Element> atom;
+#if defined(__CUDACC__) && !defined(__CUDACC_RTC__)
   [&]<int... I>(seq<I...>) {
     atom.map = detail::encode_tensor_map({raw_pointer_cast(global.data()),
                                           sizeof(Element),
@@ -270,14 +277,17 @@ auto make_tma_atom(Operation, const Global& global, const Shared& shared, const 
                                           {static_cast<int64_t>(get<I>(get<3>(plan).stride()))...},
                                           {static_cast<uint32_t>(get<I>(get<2>(plan)))...}});
   }(make_seq<kRank>{});
+#else
+  TEGULA_FAIL("a tensor map must be made in host code that nvcc builds");
+#endif
   return atom;
 }
 
 /// The same atom as a tiled copy, whose `get_slice` takes a block of the multicast.
 template <class Internal = void, class Operation, class Global, class Shared, class Tile,
           class Blocks>
-auto make_tma_copy(Operation operation, const Global& global, const Shared& shared,
-                   const Tile& tile, const Blocks& blocks) {
+TEGULA_HOST auto make_tma_copy(Operation operation, const Global& global, const Shared& shared,
+                               const Tile& tile, const Blocks& blocks) {
   const auto atom = make_tma_atom<Internal>(operation, global, shared, tile, blocks);
   using Atom = remove_cv_t<decltype(atom)>;
   return make_tiled_copy_impl(
@@ -285,11 +295,11 @@ auto make_tma_copy(Operation operation, const Global& global, const Shared& shar
 }
 
 template <class Operation, class Global, class Shared, class Blocks = _1>
-auto make_tma_copy(Operation operation, const Global& global, const Shared& shared,
-                   const Blocks& blocks = {}) {
+TEGULA_HOST auto make_tma_copy(Operation operation, const Global& global, const Shared& shared,
+                               const Blocks& blocks = {}) {
   return make_tma_copy(operation, global, shared, product_each(shape(shared)), blocks);
 }
-#endif
+#undef TEGULA_HOST
 
 /// (coordinates, shared), whose modes 0 were a tile, as ((element in a box, box), ...). In a
 /// multicast they start at the share of the block at `block` of the layout `blocks`.
