@@ -126,7 +126,8 @@ std::optional<Fact> powers(Range count) {
   return Fact::within(least, int64_t{1} << count.max, {least, 0});
 }
 
-Exact from_bits(KnownBits bits) { return {INT64_MIN, INT64_MAX, {}, bits}; }
+/// Without its range, a narrow result would be taken to wrap, and lose its sign.
+Exact from_bits(KnownBits bits) { return exact(tighten({.bits = bits})); }
 
 Exact bitwise_and(const Fact& a, const Fact& b) {
   Exact result = from_bits(both(a.bits, b.bits));
