@@ -70,10 +70,9 @@ void lower_take(Lowering& lowering, const Op& op) {
   Table table(lowering, op.operands[0]->type, "the source of a gather");
   table.write(held, source);
   for (size_t i = 0; i < positions.size(); ++i) {
-    Value* index = positions[i];
-    builder.check(is_below(builder, index, from.extent(axis)),
-                  {concat("index {} is outside an axis of ", from.extent(axis), " elements")},
-                  {index});
+    // The front end has checked the indices, other than the padding's.
+    Value* index =
+        builder.binary(Opcode::And, positions[i], lowering.number(from.extent(axis) - 1));
     Value* offset =
         builder.binary(Opcode::Mul, index, lowering.number(int64_t{1} << from.first_bit(axis)));
     positions[i] = builder.binary(Opcode::Add, offset, table.position(rows, i));

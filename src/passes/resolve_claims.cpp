@@ -93,7 +93,9 @@ class ClaimResolver : public Rewriter {
     ir::walk(launch.kernel->body, [&](const Op& op) {
       if (!live(op)) return;
       builder.site = op.site;
-      if (op.code == Opcode::Check && op.get<ir::Message>().kind != ir::ErrorKind::Fault) {
+      // A fault with an immediate is a precondition, which need not wait for its turn.
+      if (op.code == Opcode::Check &&
+          (op.immediate || op.get<ir::Message>().kind != ir::ErrorKind::Fault)) {
         hoist_check(op, finder.of(op, nullptr));
       } else if (std::optional<Claim> claim = claim_of(op)) {
         refuse_if_false(*claim, op);

@@ -48,33 +48,73 @@ Text divide_signed_by_constant(const Words& emit, const Text& x, uint64_t diviso
   return floors ? quotient : emit("sub.s", {quotient, signs});
 }
 
+/// The floored quotient or remainder, from the truncated one.
+Text floored(const Words& emit, const Text& truncated, const Text& rest, const Text& b,
+             bool remainder) {
+  const Text inexact = emit("setp.ne.s", {rest, "0"});
+  // All ones where the true quotient is negative and was rounded up.
+  const Text rounded_up = emit("selp.b", {emit.signs(emit("xor.b", {rest, b})), "0", inexact});
+  return emit("add.s", {truncated, remainder ? emit("and.b", {b, rounded_up}) : rounded_up});
+}
+
 /// The quotient or the remainder, from the hardware's truncating division.
 Text divide_in_full(const Words& emit, const Text& a, const Text& b, bool is_signed, bool floors,
                     bool remainder) {
   if (!floors) return emit(concat(remainder ? "rem." : "div.", is_signed ? 's' : 'u'), {a, b});
   const Text quotient = emit("div.s", {a, b});
   const Text rest = emit("sub.s", {a, emit("mul.lo.s", {quotient, b})});
-  const Text inexact = emit("setp.ne.s", {rest, "0"});
-  // All ones where the true quotient is negative and was rounded up.
-  const Text rounded_up = emit("selp.b", {emit.signs(emit("xor.b", {rest, b})), "0", inexact});
-  return remainder ? emit("add.s", {rest, emit("and.b", {b, rounded_up})})
-                   : emit("add.s", {quotient, rounded_up});
+  return floored(emit, remainder ? rest : quotient, rest, b, remainder);
 }
 
-/// A 64-bit division is a long subroutine, and most operands are small.
+/// The quotient and the remainder of unsigned 64-bit numbers, for a divisor other than zero. Each
+/// turn takes off an estimate that is never too large, and right to 20 bits.
+std::pair<Text, Text> divide_by_estimates(const Words& emit, const Text& a, const Text& b) {
+  Writer& out = emit.out;
+  const Text inverse =
+      out.compute(32, "rcp.approx.ftz.f32", {out.compute(32, "cvt.rp.f32.u64", {b})});
+  const Text lower = out.compute(32, "mul.rz.f32", {inverse, float_literal(1 - 0x1p-21F)});
+  const Text quotient = emit("mov.b", {"0"}), rest = emit("mov.b", {a});
+  const Label again = out.label(), done = out.label();
+  out.place(again);
+  out.jump(done, "@" + emit("setp.lt.u", {rest, b}));
+  const Text ratio =
+      out.compute(32, "mul.rz.f32", {out.compute(32, "cvt.rz.f32.u64", {rest}), lower});
+  const Text estimate = emit("max.u", {out.compute(64, "cvt.rzi.u64.f32", {ratio}), "1"});
+  out.statement("add.s64", {quotient, quotient, estimate});
+  out.statement("sub.s64", {rest, rest, emit("mul.lo.s", {estimate, b})});
+  out.jump(again);
+  out.place(done);
+  return {quotient, rest};
+}
+
+Text divide_long(const Words& emit, const Text& a, const Text& b, bool is_signed, bool floors,
+                 bool remainder) {
+  const auto size = [&](const Text& x) { return is_signed ? emit("abs.s", {x}) : x; };
+  const auto [quotient, rest] = divide_by_estimates(emit, size(a), size(b));
+  if (!is_signed) return remainder ? rest : quotient;
+  const auto with_sign = [&](const Text& x, const Text& of) {
+    return emit("selp.b", {emit("neg.s", {x}), x, emit("setp.lt.s", {of, "0"})});
+  };
+  const Text truncated =
+      remainder ? with_sign(rest, a) : with_sign(quotient, emit("xor.b", {a, b}));
+  return floors ? floored(emit, truncated, with_sign(rest, a), b, remainder) : truncated;
+}
+
+/// Most operands are small. The assembler's own 64-bit division is slow to assemble.
 Text divide_with_shortcut(const Words& emit, const Text& a, const Text& b, bool is_signed,
                           bool floors, bool remainder) {
   Writer& out = emit.out;
   const Text high = emit("shr.u", {emit("or.b", {a, b}), "32"});
   const Label large = out.label(), done = out.label();
-  out.jump(large, "@" + emit("setp.ne.u", {high, "0"}));
+  out.jump(large, "@" + out.compute(1, "and.pred",
+                                    {emit("setp.ne.u", {high, "0"}), emit("setp.ne.u", {b, "0"})}));
   const Text small =
       out.compute(32, remainder ? "rem.u32" : "div.u32",
                   {out.compute(32, "cvt.u32.u64", {a}), out.compute(32, "cvt.u32.u64", {b})});
   Text result = out.compute(64, "cvt.u64.u32", {small});
   out.jump(done);
   out.place(large);
-  out.move(64, result, divide_in_full(emit, a, b, is_signed, floors, remainder));
+  out.move(64, result, divide_long(emit, a, b, is_signed, floors, remainder));
   out.place(done);
   return result;
 }

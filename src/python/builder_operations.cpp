@@ -140,6 +140,11 @@ void bind_builder_operations(nb::class_<Self>& builder) {
           "hopper_only"_a = false, "ptx_version"_a = 70)
       .def("print", [](Self& self, std::string format,
                        nb::handle values) { self.print(std::move(format), to_values(values)); })
+      .def("require",
+           [](Self& self, nb::handle condition, std::string format) {
+             self.emit(Opcode::Check, {to_value(condition, ir::Scalar::Bool)}, {}, 1,
+                       ir::attach(ir::Message{std::move(format)}));
+           })
       .def(
           "check",
           [](Self& self, nb::handle condition, std::string format, nb::handle values,

@@ -166,3 +166,15 @@ def test_an_accumulator_of_wgmma_cannot_have_a_run_time_index():
     with pytest.raises(tegula.CompileError, match="fixed registers") as error:
         instructions(pick, 1)
     assert "sums[which]" in str(error.value)
+
+
+def test_a_step_that_the_launch_decides_is_checked_before_it():
+    @cute.kernel
+    def strided(matrix, count):
+        for row in range(0, 4096, count * 2):
+            matrix[row, 0] = 1.0
+
+    assert not having(instructions(strided, 2), "trap", "atom")
+    with pytest.raises(tegula.KernelFault, match="must not be zero"):
+        matrix = np.zeros((4096, 1), np.float32)
+        compile_kernel(strided, from_dlpack(matrix), cute.Int32(2), threads=1)(matrix, 0)

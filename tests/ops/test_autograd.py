@@ -99,7 +99,7 @@ def test_refusals_name_the_callers_line(torch, random):
     with pytest.raises(tegula.ArgumentError, match="must have the shape") as error:
         ops.rms_norm(x, random(7))
     assert error.value.filename == __file__
-    with pytest.raises(tegula.ArgumentError, match="is a leaf"):
-        ops.copy(random(8), x[0])
+    ops.softmax(random(4, 8), x)
+    assert x.is_leaf and torch.allclose(x.sum(), x.new_tensor(4.0))
     with torch.no_grad():
         assert not ops.softmax(x).requires_grad

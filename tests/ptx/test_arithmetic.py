@@ -107,6 +107,17 @@ def test_a_constant_divisor_becomes_a_multiplication(device, hopper, dtype):
     assert "div." not in hopper.ptx()
 
 
+@pytest.mark.parametrize("dtype", [cute.Int64, cute.Uint64])
+def test_long_division_is_exact_at_every_magnitude(device, dtype):
+    rng = np.random.default_rng(0)
+    bits = rng.integers(1, 2**64, (3, 2048), np.uint64).view(dtype.numpy_dtype)
+    b, quotient, a = bits >> rng.integers(0, 64, bits.shape).astype(dtype.numpy_dtype)
+    b[(b == 0) | (b == -1)] = 3
+    a[::2] = (b * quotient - (a & 1))[::2]  # at and just below multiples, unless that wraps
+    cases = [("//", *[operator.floordiv] * 2, dtype), ("%", *[operator.mod] * 2, dtype)]
+    check_integers(device, dtype, cases, a, b)
+
+
 @pytest.mark.parametrize("narrow", [cute.Int32, cute.Uint32])
 def test_widened_products_are_exact(device, hopper, narrow):
     wide = cute.Int64

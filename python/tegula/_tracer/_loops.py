@@ -155,7 +155,7 @@ class _Loop:
             # Anything built earlier would be lost when a pass over the body is taken back.
             start, stop, step = (as_value(builder, x, scalar) for x in limits)
             if step.constant is None:
-                builder.check(bounds.step != 0, "the step of a range must not be zero")
+                builder.require(bounds.step != 0, "the step of a range must not be zero")
             loop = builder.open_for(start, stop, step, bounds.unroll)
             if bounds.stages:
                 builder.set_stages(loop, bounds.stages)

@@ -20,18 +20,22 @@ def differentiable(forward: Forward, backward: Backward, out: Any, *inputs: Any)
     tensors = [each for each in (out, *inputs) if torch and isinstance(each, torch.Tensor)]
     if not torch or not tensors:
         return forward(out, *inputs)[0]
-    if not (torch.is_grad_enabled() and any(each.requires_grad for each in tensors)):
+    if not (torch.is_grad_enabled() and any(each.requires_grad for each in tensors)) or (
+        tensors[0] is out and _is_parameter(out)
+    ):
         result = forward(out, *inputs)[0]
         if tensors[0] is out and not out.is_inference():
             torch.autograd.graph.increment_version(out)  # in case an earlier operation saved it
         return result
     if any(hasattr(each, "__dlpack__") and not torch.is_tensor(each) for each in (out, *inputs)):
         refuse("a tensor that requires a gradient can only be combined with PyTorch's tensors")
-    if out is not None:
-        base = out if out._base is None else out._base
-        if base.is_leaf and base.requires_grad:
-            refuse("`out` is a leaf that requires a gradient\nhint: use `torch.no_grad()`")
     return _function(torch, forward, backward).apply(out, *inputs)
+
+
+def _is_parameter(tensor: Any) -> bool:
+    """Autograd cannot give a leaf a history, so writing to one is not recorded."""
+    base = tensor if tensor._base is None else tensor._base
+    return bool(base.is_leaf and base.requires_grad)
 
 
 @functools.cache
