@@ -18,9 +18,13 @@ __global__ void kernel(float* data, int rows) {
   auto tile = local_tile(make_tensor(make_gmem_ptr(data), make_shape(rows, 8)), Shape<_4, _2>{}, 1);
   auto fragment = make_fragment_like(tile);
   copy(tile, fragment);
+  for_each(make_seq<2>{}, [&](auto i) { transform(fragment(_, i), [](float x) { return -x; }); });
   const auto [height, width] = shape(tile);
   if (thread0()) print_tensor(fragment), print_layout(tile.layout()), print(height * width);
 }
+#endif
+#ifndef __CUDACC_RTC__
+void greet(const char** names) { for_each(tegula::make_tensor(names, 2), [](auto s) { puts(s); }); }
 #endif
 """.replace("MANUAL", MANUAL)
 OPTIONS = ["-std=c++20", f"-I{ROOT}/include", f"-I{ROOT}/tests/cpp"]

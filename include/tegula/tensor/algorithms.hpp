@@ -7,6 +7,7 @@
 namespace tegula::inline cute {
 
 /// Calls `f` with each element, in the order of the domain.
+TEGULA_CALLS_BACK
 template <detail::AnyTensor T, class F>
 TEGULA_HOST_DEVICE constexpr void for_each(T&& tensor, F&& f) {
   const auto count = size(tensor);
@@ -28,6 +29,7 @@ TEGULA_HOST_DEVICE constexpr void clear(T&& tensor) {
 }
 
 /// out(i) = f(a(i), b(i)).
+TEGULA_CALLS_BACK
 template <detail::AnyTensor A, detail::AnyTensor B, detail::AnyTensor Out, class F>
 TEGULA_HOST_DEVICE constexpr void transform(const A& a, const B& b, Out&& out, F&& f) {
   detail::common_size(a, b);
@@ -37,6 +39,7 @@ TEGULA_HOST_DEVICE constexpr void transform(const A& a, const B& b, Out&& out, F
 }
 
 /// out(i) = f(in(i)).
+TEGULA_CALLS_BACK
 template <detail::AnyTensor In, detail::AnyTensor Out, class F>
 TEGULA_HOST_DEVICE constexpr void transform(const In& in, Out&& out, F&& f) {
   const auto count = detail::common_size(in, out);
@@ -54,7 +57,9 @@ TEGULA_HOST_DEVICE constexpr void transform(T&& tensor, F&& f) {
 template <class Engine, class L, class Value, class F = plus>
 TEGULA_HOST_DEVICE constexpr Value reduce(const Tensor<Engine, L>& tensor, Value initial,
                                           F f = {}) {
-  for_each(tensor, [&](const auto& element) { initial = static_cast<Value>(f(initial, element)); });
+  for_each(tensor, [&](const auto& element) {
+    initial = static_cast<Value>(detail::invoke(f, initial, element));
+  });
   return initial;
 }
 
@@ -67,6 +72,7 @@ struct Always {
 }  // namespace detail
 
 /// y = alpha * x + beta * y where `predicate` holds. If beta is zero, y is not read.
+TEGULA_CALLS_BACK
 template <class Alpha, class Engine, class L, class Beta, detail::AnyTensor Y,
           class Predicate = detail::Always>
 TEGULA_HOST_DEVICE constexpr void axpby(const Alpha& alpha, const Tensor<Engine, L>& x,

@@ -122,7 +122,7 @@ TEGULA_HOST_DEVICE unsigned misalignment([[maybe_unused]] const T& tensor,
 
 /// What one access moves, in the widest words, so that it takes the fewest registers.
 template <size_t bytes>
-struct alignas(bytes) Access {
+struct __attribute__((may_alias, aligned(bytes))) Access {
   conditional_t<bytes == 2, uint16_t, uint32_t> words[(bytes + 3) / 4];
 };
 
@@ -236,6 +236,7 @@ TEGULA_HOST_DEVICE constexpr void copy_aligned(const Tensor<Engine, L>& source,
 }
 
 /// Copies where `predicate(i)` holds, and touches nothing elsewhere.
+TEGULA_CALLS_BACK
 template <class Predicate, class Engine, class L, detail::AnyTensor Destination>
 TEGULA_HOST_DEVICE constexpr void copy_if(const Predicate& predicate,
                                           const Tensor<Engine, L>& source,

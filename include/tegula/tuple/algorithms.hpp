@@ -13,6 +13,12 @@ concept Plain = !requires { typename remove_cvref_t<T>::domain_type; };
 template <class T>
 inline constexpr int modes = arity<T> < 0 ? 1 : arity<T>;
 
+TEGULA_CALLS_BACK
+template <class F, class... T>
+TEGULA_HOST_DEVICE constexpr decltype(auto) invoke(F& f, T&&... arguments) {
+  return f(static_cast<T&&>(arguments)...);
+}
+
 /// Element `index` of a tuple, or else the value itself.
 template <int index, class T>
 TEGULA_HOST_DEVICE constexpr decltype(auto) mode(T&& value) {
@@ -33,7 +39,7 @@ TEGULA_HOST_DEVICE constexpr auto splice([[maybe_unused]] const T& t, seq<before
 
 template <int index, class F, class... T>
 TEGULA_HOST_DEVICE constexpr decltype(auto) call_at(F& f, T&... tuples) {
-  return f(get<index>(tuples)...);
+  return detail::invoke(f, get<index>(tuples)...);
 }
 
 template <int, class T>
@@ -44,13 +50,13 @@ using Same = T;
 /// f(t0, t1, ...).
 template <detail::Tuple T, class F>
 TEGULA_HOST_DEVICE constexpr auto apply(T&& t, F&& f) {
-  return [&]<int... I>(seq<I...>) { return f(get<I>(t)...); }(tuple_seq<T>{});
+  return [&]<int... I>(seq<I...>) { return detail::invoke(f, get<I>(t)...); }(tuple_seq<T>{});
 }
 
 template <detail::Plain T, class F>
 TEGULA_HOST_DEVICE constexpr void for_each(T&& t, F&& f) {
   [&]<int... I>(seq<I...>) {
-    (static_cast<void>(f(detail::mode<I>(t))), ...);
+    (static_cast<void>(detail::invoke(f, detail::mode<I>(t))), ...);
   }(make_seq<detail::modes<T>>{});
 }
 
@@ -59,7 +65,7 @@ TEGULA_HOST_DEVICE constexpr void for_each_leaf(T&& t, F&& f) {
   if constexpr (detail::Tuple<T>) {
     for_each(t, [&](auto&& element) { for_each_leaf(element, f); });
   } else {
-    f(t);
+    detail::invoke(f, t);
   }
 }
 
@@ -73,7 +79,7 @@ TEGULA_HOST_DEVICE constexpr auto map(F& f, const T& t, const More&... more) {
       return cute::make_tuple(call_at<I>(f, t, more...)...);
     }(IndicesOf<T>{});
   } else {
-    return f(t, more...);
+    return detail::invoke(f, t, more...);
   }
 }
 
@@ -98,7 +104,7 @@ TEGULA_HOST_DEVICE constexpr auto transform_leaf(const A& a, F&& f) {
   if constexpr (detail::Tuple<A>) {
     return transform(a, [&](const auto& x) { return transform_leaf(x, f); });
   } else {
-    return f(a);
+    return detail::invoke(f, a);
   }
 }
 
@@ -107,7 +113,7 @@ TEGULA_HOST_DEVICE constexpr auto transform_leaf(const A& a, const B& b, F&& f) 
   if constexpr (detail::Tuple<A>) {
     return transform(a, b, [&](const auto& x, const auto& y) { return transform_leaf(x, y, f); });
   } else {
-    return f(a, b);
+    return detail::invoke(f, a, b);
   }
 }
 
@@ -115,7 +121,7 @@ TEGULA_HOST_DEVICE constexpr auto transform_leaf(const A& a, const B& b, F&& f) 
 template <class T, class F, class G>
 TEGULA_HOST_DEVICE constexpr auto transform_apply(T&& t, F&& f, G&& g) {
   return [&]<int... I>(seq<I...>) {
-    return g(f(detail::mode<I>(t))...);
+    return detail::invoke(g, detail::invoke(f, detail::mode<I>(t))...);
   }(make_seq<detail::modes<T>>{});
 }
 
@@ -125,7 +131,7 @@ TEGULA_HOST_DEVICE constexpr auto fold(T&& t, const V& initial, F&& f) {
   if constexpr (from == detail::modes<T>) {
     return initial;
   } else {
-    return fold<from + 1>(t, f(initial, detail::mode<from>(t)), f);
+    return fold<from + 1>(t, detail::invoke(f, initial, detail::mode<from>(t)), f);
   }
 }
 
@@ -140,7 +146,7 @@ TEGULA_HOST_DEVICE constexpr auto iscan(const T& t, const V& initial, F&& f) {
   const auto all = fold(t, cute::make_tuple(initial), [&](const auto& values, const auto& element) {
     using Indices = tuple_seq<decltype(values)>;
     return detail::splice(values, Indices{}, seq<>{},
-                          f(get<detail::arity<Indices> - 1>(values), element));
+                          detail::invoke(f, get<detail::arity<Indices> - 1>(values), element));
   });
   return detail::splice(all, make_range<1, detail::modes<T> + 1>{}, seq<>{});
 }
@@ -155,7 +161,8 @@ TEGULA_HOST_DEVICE constexpr auto find_if(const T& t, F&& f) {
   if constexpr (from == detail::modes<T>) {
     return Int<from>{};
   } else {
-    return conditional_return(f(detail::mode<from>(t)), Int<from>{}, find_if<from + 1>(t, f));
+    return conditional_return(detail::invoke(f, detail::mode<from>(t)), Int<from>{},
+                              find_if<from + 1>(t, f));
   }
 }
 
