@@ -64,22 +64,11 @@ TEST(Tensor, ASwizzleGivesTheSameElementsInTheLayoutAndInThePointer) {
   }
 }
 
-struct Nibble {
-  uint8_t storage;
-};
-
-}  // namespace
-
-template <>
-struct tegula::cute::sizeof_bits<Nibble> : C<4> {};
-
-namespace {
-
 TEST(Tensor, NarrowElementsArePacked) {
-  auto nibbles = make_tensor<Nibble>(Shape<_4, _2>{});
+  auto nibbles = make_tensor<uint4b_t>(Shape<_4, _2>{});
   static_assert(sizeof(nibbles) == 4);
-  fill(nibbles(_, 1), Nibble{7});
-  nibbles(1, 0) = Nibble{15};
+  fill(nibbles(_, 1), uint4b_t(7));
+  nibbles(1, 0) = uint4b_t(15);
   nibbles(2, 0) = nibbles(2, 1);
   const auto bytes = recast<uint8_t>(nibbles);
   EXPECT_EQ(std::vector<int>({bytes(0), bytes(1), bytes(2), bytes(3)}),
@@ -116,11 +105,13 @@ TEST(Printing, ValuesAreExactAndCellsStayApart) {
   const int64_t wide[] = {-42, int64_t{1} << 40};
   testing::internal::CaptureStdout();
   print(make_tuple(~uint64_t{0}, _, 2 * E<1, 0>{}, facts::Swizzled{}, 0.5F));
+  print(make_tuple(int4b_t(-3), half_t(1.5F), uint128_t(255, 1)));
   print_tensor(make_tensor(wide, make_shape(1, 2)), false);
   print_tensor(make_identity_tensor(make_shape(1, 2, 2)));
   print_layout(make_layout(make_shape(1, 2), make_stride(0, -1)));
   EXPECT_EQ(testing::internal::GetCapturedStdout(),
             "(18446744073709551615,_,2@0@1,Sw<2,1,2> o _0 o (_8,_8):(_8,_1),0.500000)"
+            "(-3,1.500000,0x000000000000000100000000000000ff)"
             "  -42 1099511627776\n"
             "ArithTuple(_0,_0,_0) o (1,2,2):(_1@0,_1@1,_1@2):\n"
             "  (0,0,0)  (0,1,0)\n"

@@ -71,6 +71,7 @@ TEGULA_HOST_DEVICE constexpr auto coordinate(const T& first, const More&... more
   }
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is `const`, or nothing.
 /// The members that layouts, composed layouts and tensors share. They are defined in algebra.hpp.
 #define TEGULA_DOMAIN_MEMBERS(qualifier)                                                          \
   template <class... Tilers>                                                                      \
@@ -85,6 +86,8 @@ TEGULA_HOST_DEVICE constexpr auto coordinate(const T& first, const More&... more
   TEGULA_HOST_DEVICE constexpr auto with_shape(const Sizes&... extents) qualifier {               \
     return composition(*this, detail::lift<detail::ColumnMajor>(detail::coordinate(extents...))); \
   }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace detail
 

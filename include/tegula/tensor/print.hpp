@@ -1,6 +1,7 @@
 // Values on one line, in CuTe's notation: by `print` on the host or the device, or to a stream.
 #pragma once
 
+#include "tegula/numbers/integers.hpp"
 #include "tegula/tensor/tensor.hpp"
 
 namespace tegula::inline cute {
@@ -64,6 +65,11 @@ TEGULA_HOST_DEVICE void print(const T& number) {
   } else {
     printf("%llu", wide);
   }
+}
+
+/// No conversion of printf's takes 128 bits, so they appear in hexadecimal.
+TEGULA_HOST_DEVICE void print(const uint128_t& word) {
+  printf("0x%016llx%016llx", detail::printable(word.high), detail::printable(word.low));
 }
 
 TEGULA_HOST_DEVICE void print(const char* text) { printf("%s", text); }

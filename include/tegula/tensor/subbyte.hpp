@@ -50,7 +50,7 @@ namespace detail {
 
 /// What an iterator's reference stands for.
 template <class T>
-TEGULA_HOST_DEVICE constexpr const T& value_of(const T& element) {
+TEGULA_HOST_DEVICE constexpr T value_of(const T& element) {
   return element;
 }
 template <class T>

@@ -79,6 +79,7 @@ TEGULA_HOST_DEVICE constexpr auto view_of_cut(T& tensor, const Cut& cut) {
 
 }  // namespace detail
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is `const`, or nothing.
 // Constness reaches the elements of an owning tensor, and not those of a view.
 #define TEGULA_TENSOR_MEMBERS(qualifier)                                                    \
   TEGULA_HOST_DEVICE constexpr qualifier Engine& engine() qualifier { return engine_; }     \
@@ -105,6 +106,8 @@ TEGULA_HOST_DEVICE constexpr auto view_of_cut(T& tensor, const Cut& cut) {
     }                                                                                       \
   }                                                                                         \
   TEGULA_DOMAIN_MEMBERS(qualifier)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 /// tensor(c) is data()[layout()(c)] or, if c has `_`, the view of a slice.
 template <class Engine, class L>

@@ -9,6 +9,7 @@ namespace detail {
 template <class T>
 concept IntTuple = Tuple<T> || Integer<T>;
 
+// NOLINTBEGIN(misc-redundant-expression): a fold over equal types repeats itself.
 // clang-format off
 template <class T> inline constexpr bool has_whole = is_same_v<T, Underscore>;
 template <class... T> inline constexpr bool has_whole<tuple<T...>> = (has_whole<T> || ...);
@@ -28,6 +29,7 @@ template <bool weakly, template <class...> class T, class... A, template <class.
   requires(arity<T<A...>> >= 0 && arity<T<A...>> == arity<U<B...>>)
 inline constexpr bool alike<weakly, T<A...>, U<B...>> = (alike<weakly, A, B> && ...);
 // clang-format on
+// NOLINTEND(misc-redundant-expression)
 
 template <class... T>
 TEGULA_CONSTEXPR int deepest(T... depths) {

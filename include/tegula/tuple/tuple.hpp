@@ -172,25 +172,7 @@ TEGULA_HOST_DEVICE constexpr decltype(auto) get(T&& nested) {
   }
 }
 
-/// Equal nesting and elements. The result is static if the types decide it.
-template <class... A, class... B>
-TEGULA_HOST_DEVICE constexpr auto operator==(const tuple<A...>& a, const tuple<B...>& b) {
-  if constexpr (sizeof...(A) != sizeof...(B)) {
-    return false_type{};
-  } else if constexpr (((detail::Tuple<A> != detail::Tuple<B>) || ...)) {
-    return false_type{};
-  } else {
-    return [&]<int... I>(seq<I...>) {
-      return (true_type{} && ... && (get<I>(a) == get<I>(b)));
-    }(make_seq<sizeof...(A)>{});
-  }
-}
-
-template <class... A, class... B>
-TEGULA_HOST_DEVICE constexpr auto operator!=(const tuple<A...>& a, const tuple<B...>& b) {
-  return !(a == b);
-}
-
+// A tuple never equals an integer.
 #define TEGULA_UNLIKE(op, result)                                                    \
   template <class... A, detail::Integer B>                                           \
   TEGULA_HOST_DEVICE constexpr C<result> operator op(const tuple<A...>&, const B&) { \
@@ -203,6 +185,23 @@ TEGULA_HOST_DEVICE constexpr auto operator!=(const tuple<A...>& a, const tuple<B
 TEGULA_UNLIKE(==, false)
 TEGULA_UNLIKE(!=, true)
 #undef TEGULA_UNLIKE
+
+/// Equal nesting and elements. The result is static if the types decide it.
+template <class... A, class... B>
+TEGULA_HOST_DEVICE constexpr auto operator==(const tuple<A...>& a, const tuple<B...>& b) {
+  if constexpr (sizeof...(A) != sizeof...(B)) {
+    return false_type{};
+  } else {
+    return [&]<int... I>(seq<I...>) {
+      return (true_type{} && ... && (get<I>(a) == get<I>(b)));
+    }(make_seq<sizeof...(A)>{});
+  }
+}
+
+template <class... A, class... B>
+TEGULA_HOST_DEVICE constexpr auto operator!=(const tuple<A...>& a, const tuple<B...>& b) {
+  return !(a == b);
+}
 
 }  // namespace tegula::inline cute
 
