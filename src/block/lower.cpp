@@ -14,9 +14,10 @@ bool has_blocks(const ir::Module& module) {
   });
 }
 
-ir::ModulePointer prepare(const ir::Module& module) {
-  const ir::ModulePointer result = canonicalize(module);
-  return has_compound_products(*result) ? expand_products(*result) : result;
+ir::ModulePointer prepare(const ir::Module& module, const Resources& resources) {
+  ir::ModulePointer prepared = canonicalize(module);
+  if (ir::ModulePointer pipelined = pipeline(*prepared, resources)) prepared = pipelined;
+  return has_compound_products(*prepared) ? expand_products(*prepared) : prepared;
 }
 
 ir::ModulePointer lower(const ir::Module& module) { return Lowering(module).run(); }

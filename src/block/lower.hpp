@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "ir/ir.hpp"
+#include "block/pipelining/pipeline.hpp"
 
 namespace tegula::block {
 
@@ -11,7 +11,7 @@ bool has_blocks(const ir::Module& module);
 
 /// Takes a module that has been widened, so that no offset can wrap when it changes threads.
 /// Gives the same programs, still of blocks, in canonical form and with their loops pipelined.
-std::shared_ptr<ir::Module> prepare(const ir::Module& module);
+std::shared_ptr<ir::Module> prepare(const ir::Module& module, const Resources& resources);
 
 /// Gives each thread its elements of each block.
 std::shared_ptr<ir::Module> lower(const ir::Module& module);

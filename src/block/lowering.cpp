@@ -107,6 +107,8 @@ void Lowering::rewrite_construct(const Op& op) {
 void Lowering::begin_region(const Op& construct, int region) {
   const auto entry = entries_.find(&construct);
   if (entry == entries_.end()) return;
+  // Moving what a loop starts with may have touched memory since.
+  if (ir::is_loop(construct) && region == 0) entry->second.hazards = hazards_.state;
   team_ = entry->second.team;
   hazards_.state = entry->second.hazards;
   if (ir::is_loop(construct))

@@ -149,6 +149,12 @@ void Control::count(const ir::Op& op) {
   out_.begin(op.site);
   out_.place(labels_.at(&op).next_turn);
   out_.jump(body, "@" + counter.advance());
+  // Where the ways with and without turns meet, the assembler may copy an accumulator. It
+  // serialises every wgmma unless that has been waited for by then, so the wait comes twice.
+  const ir::Op& next = *op.regions[1].ops.front();
+  if (next.code == Opcode::Instruction && next.get<ir::Instruction>().name == "wgmma_wait_group") {
+    straight_(next);
+  }
   out_.place(exhausted);
   region(op.regions[1]);
 }

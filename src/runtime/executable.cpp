@@ -15,6 +15,8 @@ namespace {
 
 using ir::concat;
 
+constexpr int kMostTries = 3;
+
 /// Writes the stages of one compilation to files whose names start alike.
 class Dump {
  public:
@@ -40,15 +42,31 @@ class Dump {
   std::string folder_, stem_;
 };
 
+/// Without a GPU it is an H100's number, so that a block of the simulator is mostly one program.
+int multiprocessors() {
+  const Device device = Gpu::current();
+  return device == kCpu ? 132 : Gpu::at(device).multiprocessors();
+}
+
 std::shared_ptr<ir::Module> optimize(const ir::Module& traced) {
   const Dump dump(traced);
   dump.write(".traced.ir", traced);
   if (!block::has_blocks(traced)) return passes::optimize(traced);
-  const std::shared_ptr<ir::Module> prepared = block::prepare(*passes::widen(traced));
-  dump.write(".blocks.ir", *prepared);
-  const std::shared_ptr<ir::Module> lowered = block::lower(*prepared);
-  dump.write(".threads.ir", *lowered);
-  return passes::optimize(*lowered);
+  const std::shared_ptr<ir::Module> widened = passes::widen(traced);
+  block::Resources resources{multiprocessors};
+  // Pipelines take the shared memory that they guess the lowering will leave, and may guess wrong.
+  for (int tries = 1;; ++tries) {
+    const std::shared_ptr<ir::Module> prepared = block::prepare(*widened, resources);
+    dump.write(".blocks.ir", *prepared);
+    const std::shared_ptr<ir::Module> lowered = block::lower(*prepared);
+    dump.write(".threads.ir", *lowered);
+    const int64_t bytes = lowered->functions.back().shared_bytes;
+    const int64_t staged = prepared->functions.back().shared_bytes;
+    if (bytes <= traced.target.shared_capacity() || staged == 0 || tries == kMostTries) {
+      return passes::optimize(*lowered);
+    }
+    resources.reserved_bytes = std::max(bytes - staged, resources.reserved_bytes + 1024);
+  }
 }
 
 }  // namespace
