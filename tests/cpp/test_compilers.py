@@ -57,16 +57,16 @@ def test_the_tour_of_layouts_runs(tmp_path):
 def test_nvrtc_takes_the_library():
     wheels, nvcc = importlib.util.find_spec("nvidia"), shutil.which("nvcc")
     folders = [*map(Path, wheels.submodule_search_locations)] if wheels else []
-    folders += [Path(nvcc).resolve().parents[1]] if nvcc else []
-    found = [path for folder in folders for path in folder.glob("**/libnvrtc.so.*")]
+    folders += [Path(nvcc).resolve().parents[1] / "targets"] if nvcc else []
+    found = [path for folder in folders for path in folder.glob("*/lib/libnvrtc.so.*")]
     if not found:
         pytest.skip("needs NVRTC")
     for builtins in found[0].parent.glob("libnvrtc-builtins.so.*"):
         ctypes.CDLL(builtins)
     nvrtc, program, log = ctypes.CDLL(found[0]), ctypes.c_void_p(), ctypes.c_size_t()
     nvrtc.nvrtcCreateProgram(ctypes.byref(program), SOURCE.encode(), b"facts.cu", 0, None, None)
-    options = (ctypes.c_char_p * len(OPTIONS))(*map(str.encode, OPTIONS))
-    status = nvrtc.nvrtcCompileProgram(program, len(OPTIONS), options)
+    options = (ctypes.c_char_p * (len(OPTIONS) + 1))(b"-default-device", *map(str.encode, OPTIONS))
+    status = nvrtc.nvrtcCompileProgram(program, len(options), options)
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(log))
     text = ctypes.create_string_buffer(log.value)
     nvrtc.nvrtcGetProgramLog(program, text)
