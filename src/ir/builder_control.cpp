@@ -26,14 +26,12 @@ bool visible(const Value* value, const Region* region) {
 }
 
 void require_scalars(const Region& function) {
-  for (const Op* op : function.ops) {
-    if (is_block_operation(op->code) || common_shape(op->operands) != Shape()) {
-      throw Error(ErrorKind::Compile,
-                  "a function that combines or maps elements cannot use blocks, memory or barriers",
-                  op->site);
-    }
-    for (const Region& inner : op->regions) require_scalars(inner);
-  }
+  walk(function, [](const Op& op) {
+    if (!is_block_operation(op.code) && common_shape(op.operands) == Shape()) return;
+    throw Error(ErrorKind::Compile,
+                "a function that combines or maps elements cannot use blocks, memory or barriers",
+                op.site);
+  });
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ class Dialect:
     hooks: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     """Replaces those of `_hooks`. Three more are called only if they are here.
 
-    `local` gives what a variable of a decorated function holds once it is assigned a value,
+    `local` gives what a value becomes where a decorated function assigns or returns it,
     `annotated` the same under a `constexpr` annotation, and `outer` what a global stands for.
     """
     package: str | None = None

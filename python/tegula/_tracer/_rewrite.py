@@ -340,6 +340,8 @@ class Rewriter(ExpressionRewriter):
 
     def visit_Return(self, node: ast.Return) -> Any:
         self.visit_children(node)
+        if self._is_decorated and node.value:
+            node.value = self.through("local", node.value)
         if self._context.returns_by_signal:
             node.value = at(ast.Tuple([node.value or at(ast.Constant(None), node)], LOAD), node)
         return node
@@ -368,9 +370,8 @@ class Rewriter(ExpressionRewriter):
 
     def visit_Assign(self, node: ast.Assign, hook: str = "local") -> Any:
         self.visit_children(node)
-        is_variable = isinstance(node.targets[0], (ast.Name, ast.Tuple, ast.List))
-        if is_variable and self._is_decorated and hook in self.functions:
-            node.value = self.hook(hook, node.value, node.value)
+        if self._is_decorated and isinstance(node.targets[0], (ast.Name, ast.Tuple, ast.List)):
+            node.value = self.through(hook, node.value)
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:

@@ -83,6 +83,15 @@ class ExpressionRewriter:
         ]
         return at(ast.Call(self._hooks[name], nodes, []), origin)
 
+    def through(self, name: str, node: Any) -> Any:
+        """A value, or each item of a list that is written out, under a hook of the dialect's."""
+        if name not in self.functions or type(node) is ast.Starred:
+            return node
+        if type(node) is ast.List:
+            node.elts = [self.through(name, item) for item in node.elts]
+            return node
+        return self.hook(name, node, node)
+
     def lazily(self, node: ast.expr, *names: str) -> ast.expr:
         return at(ast.Lambda(parameters(node, *names), node), node)
 

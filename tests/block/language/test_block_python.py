@@ -76,8 +76,14 @@ def test_a_scalar_condition_guards_the_second_operand(device):
 
 def test_a_number_in_a_variable_has_a_type_unless_it_is_marked(device):
     @triton.jit
+    def half():
+        return 0.5
+
+    @triton.jit
     def mixed(x):
         typed, negative, size = 0.5, -7, 2 * 2
+        listed = [0.5]
+        tl.static_assert((x * listed[0]).dtype == (x * half()).dtype == tl.float32)
         weak: tl.constexpr = 0.5
         return x * typed, x * weak, negative // 2, negative % 2, tl.arange(0, size)
 

@@ -55,7 +55,7 @@ def _is_block(x: Any) -> bool:
     return isinstance(x, tensor) and bool(x._extents)
 
 
-def _test(x: Any) -> Any:
+def _test(x: Any = False) -> Any:
     return as_mask(x) if _is_block(x) else _expressions.test(x)
 
 
@@ -135,7 +135,7 @@ DIALECT = Dialect(
         id(max): _extreme(max, maximum),
         id(int): _cast(int, _types.int32),
         id(float): _cast(float, _types.float32),
-        id(bool): lambda x=False: _test(x),
+        id(bool): _test,
         id(range): _range,
         id(isinstance): _isinstance,
         id(print): _debugging.device_print,

@@ -103,7 +103,7 @@ def _decoded(x: tensor, format: Any, is_packed_along_k: Any, kind: dtype) -> Any
         raise refuse(f"a block of {x.dtype} cannot hold numbers of the format {plain(format)}")
     numbers = bits_as(x, stored)
     if stored is uint8:
-        turned = (lambda y: y) if plain(is_packed_along_k) else trans
+        turned: Any = (lambda y: y) if plain(is_packed_along_k) else trans
         numbers = turned(numbers)
         numbers = turned(interleave(_from_e2m1(numbers & 15), _from_e2m1(numbers >> 4)))
     return converted(numbers, kind)

@@ -57,7 +57,7 @@ def trace_kernel(function: Any, arguments: dict[str, Any], warps: int = 4) -> No
     function = function.fn if isinstance(function, DeviceFunction) else function
     code = function.__code__
     if code.co_posonlyargcount or code.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
-        bound = inspect.BoundArguments(inspect.signature(function), arguments)  # type: ignore[arg-type]
+        bound = inspect.BoundArguments(inspect.signature(function), arguments)
         _tracer.call_kernel(function, *bound.args, **bound.kwargs)
     else:
         _tracer.call_kernel(function, **arguments)

@@ -147,7 +147,7 @@ def divide(a: Any, b: Any, is_exact: bool = False) -> tensor:
 
 def _of_integers(code: Opcode, a: Any, b: Any, kind: dtype) -> tensor:
     if kind is int1:
-        return (_apply(code, a, b, _types.uint8) & 1).to(int1)  # type: ignore[operator]
+        return _apply(Opcode.And, _apply(code, a, b, _types.uint8), 1, _types.uint8).to(int1)
     return _apply(code, a, b, kind)
 
 

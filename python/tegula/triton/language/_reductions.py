@@ -275,7 +275,7 @@ def histogram(input: Any, num_bins: Any, mask: Any = None) -> tensor:
         raise refuse(f"`histogram` takes a block of integers, not {described(x)}")
     counted = [within(x._extents), None if mask is None else expanded(as_mask(mask), x._extents)]
     if x.dtype.int_bitwidth > 32:
-        counted.append(converted(x, _types.uint64) < bins[0])  # type: ignore[operator]
+        counted.append(converted(x, _types.uint64) < bins[0])
     guard = functools.reduce(logical_and, [part for part in counted if part is not None] or [True])
     operands = fitted(x, int32, ()), fitted(guard, int1, ())
     return tensor(builder().block(Opcode.Histogram, operands, ir_type(int32, bins)), int32, bins)

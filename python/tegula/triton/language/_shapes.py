@@ -324,7 +324,9 @@ def __setitem__(x: tensor, key: Any, value: Any) -> None:
     raise refuse("a block cannot be changed in place\nhint: make a new one with `tl.where`")
 
 
-tensor.__getitem__ = _indexed  # type: ignore[attr-defined]
+@method
+def __getitem__(x: tensor, key: Any) -> tensor:
+    return _indexed(x, key)
 
 
 def swizzle2d(i: Any, j: Any, size_i: Any, size_j: Any, size_g: Any) -> tuple[Any, Any]:

@@ -91,7 +91,8 @@ class tensor(TypedScalar):
         known = self._constant
         return repr(self) if known is None else format(known, specification)
 
-    __str__ = functools.partialmethod(__format__, "")  # type: ignore[assignment]
+    def __str__(self) -> str:
+        return format(self)
 
     def __copy__(self) -> "tensor":
         return self
