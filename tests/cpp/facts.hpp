@@ -128,6 +128,12 @@ static_assert(reduce(make_tensor(counting_iterator<int>{1}, 10), 0) == 55);
 static_assert(sizeof(make_tensor<char>(_3{})) == 3 && sizeof(make_tensor<float>(Matrix{})) == 192);
 static_assert(sizeof(make_tensor(static_cast<float*>(nullptr), Matrix{})) == sizeof(float*));
 
+// What is static in a run-time tensor is a constant expression.
+TEGULA_HOST_DEVICE void constants_of(float* data, int columns) {
+  const auto matrix = make_tensor(data, make_shape(_4{}, columns), make_stride(_2{}, columns));
+  static_assert(size<0>(matrix) == 4 && stride<0>(matrix) == 2 && rank(matrix) == 2);
+}
+
 TEGULA_HOST_DEVICE constexpr int squared_length(int x, int y) {
   auto vector = make_tensor<int>(Shape<_1, _2>{});
   auto product = make_tensor<int>(Shape<_1, _1>{});

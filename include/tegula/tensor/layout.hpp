@@ -130,12 +130,12 @@ struct Layout : detail::Leaves<detail::Flat<Extents>::leaves + detail::Flat<Stri
 
   template <int... I>
   TEGULA_HOST_DEVICE constexpr auto shape() const {
-    return detail::part<I...>(load<Extents, 0>());
+    return load<Extents, 0, I...>();
   }
 
   template <int... I>
   TEGULA_HOST_DEVICE constexpr auto stride() const {
-    return detail::part<I...>(load<Strides, detail::Flat<Extents>::leaves>());
+    return load<Strides, detail::Flat<Extents>::leaves, I...>();
   }
 
   TEGULA_HOST_DEVICE constexpr const Layout& layout() const { return *this; }
@@ -174,13 +174,15 @@ struct Layout : detail::Leaves<detail::Flat<Extents>::leaves + detail::Flat<Stri
   }
 
  private:
-  template <class T, int first>
-  TEGULA_HOST_DEVICE constexpr T load() const {
-    if constexpr (detail::Flat<T>::leaves == 0) {
-      return {};
+  /// A static mode reads nothing, and so is a constant expression even if the layout is not.
+  template <class T, int first, int... I>
+  TEGULA_HOST_DEVICE constexpr auto load() const {
+    using Part = typename detail::Nested<T, I...>::type;
+    if constexpr (detail::Flat<Part>::leaves == 0) {
+      return Part{};
     } else {
       const detail::Index* at = this->leaves + first;
-      return detail::load<T>(at);
+      return detail::part<I...>(detail::load<T>(at));
     }
   }
 
@@ -302,7 +304,7 @@ TEGULA_HOST_DEVICE constexpr auto compact_order(const Extents& extents, const Or
 template <int... I, class T>
   requires(!detail::Plain<T>)
 TEGULA_HOST_DEVICE constexpr auto stride(const T& t) {
-  return detail::part<I...>(t.stride());
+  return t.layout().template stride<I...>();
 }
 
 template <int index, int... deeper, class S, class D>

@@ -99,10 +99,10 @@ struct ComposedLayout : private tuple<Outer, Offset, Inner> {
   TEGULA_HOST_DEVICE constexpr auto shape() const { return layout_b().shape(); }
   TEGULA_HOST_DEVICE constexpr domain_type domain() const { return layout_b().domain(); }
 
-  template <class = void>
+  template <int... I>
   TEGULA_HOST_DEVICE constexpr auto stride() const {
     static_assert(dependent_false<Outer>, "a composed layout has no strides: ask its layout_b()");
-    return domain().stride();
+    return domain().template stride<I...>();
   }
 
   /// The same outer function, over another plain layout.
