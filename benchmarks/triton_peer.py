@@ -31,6 +31,7 @@ from example_loader import load, use_configuration
 
 _ROTATED_BYTES = 200_000_000
 _TOLERANCE = 1e-2
+_WAITING_AT_ONCE = 3  # more would also wait for each other, in the driver
 
 
 def configured(case: Case, compiler: str, index: int) -> Any:
@@ -190,16 +191,18 @@ def warm_launches(compilers: Sequence[str]) -> None:
             turns[name].append((time.perf_counter() - start) / 200 * 1e6)
     cost = {name: statistics.median(taken) for name, taken in turns.items()}
     print("\nA warm launch, µs:", "   ".join(f"{name} {x:.1f}" for name, x in cost.items()))
-    for name in cost.keys() & {"Triton", "torch.add"}:
+    for name in sorted(cost.keys() & {"Triton", "torch.add"}):
         print(f"  {name} over Tegula {cost[name] / cost['Tegula']:.2f}")
 
 
-def report_waits(jobs: dict[str, Future[tuple[float, float, float, float]]]) -> None:
+def report_waits(workers: ProcessPoolExecutor, indices: dict[str, int]) -> None:
+    with ThreadPoolExecutor(_WAITING_AT_ONCE) as few:
+        found = few.map(lambda name: workers.submit(waits, name, indices[name]).result(), indices)
     print(f"\n{'Waiting, ms':24}{'source to PTX':>27}{'first call, cold':>27}")
     print(f"{'':24}" + f"{'Tegula':>9}{'Triton':>9}{'ratio':>9}" * 2)
     ratios = []
-    for name, job in jobs.items():
-        to_ptx, first, their_ptx, their_first = (1e3 * x for x in job.result())
+    for name, seconds in zip(indices, found, strict=True):
+        to_ptx, first, their_ptx, their_first = (1e3 * x for x in seconds)
         ratios.append((their_ptx / to_ptx, their_first / first))
         cells = to_ptx, their_ptx, ratios[-1][0], first, their_first, ratios[-1][1]
         print(f"{name:24}" + "".join(f"{x:9.1f}" for x in cells))
@@ -268,7 +271,7 @@ def main() -> None:
         shared = {x: compiled[x]["Tegula"].keys() & compiled[x]["Triton"].keys() for x in results}
         best = {x: i if i in shared[x] else min(shared[x]) for x, (_, _, i) in results.items()}
         distinct = [name for name in results if CASES[name].has_own_kernel]
-        report_waits({name: workers.submit(waits, name, best[name]) for name in distinct})
+        report_waits(workers, {name: best[name] for name in distinct})
     workers.shutdown()
     if missing := [name for name in names if name not in results]:
         raise SystemExit(f"there is no result for {', '.join(missing)}")
