@@ -37,6 +37,7 @@ format: .venv/ready
 bench: build
 	$(BIN)/python benchmarks/matmul.py
 	$(BIN)/python benchmarks/rows.py
+	$(BIN)/python benchmarks/triton_peer.py
 
 clean:
 	rm -rf build .venv python/tegula/*.so python/tegula/_native.pyi python/tegula/_stand_in

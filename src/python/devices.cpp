@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/frameworks.hpp"
+#include "runtime/allocations.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/gpu.hpp"
@@ -25,6 +26,8 @@ nb::tuple to_tuple(std::span<const int64_t> numbers) {
   for (int64_t number : numbers) list.append(number);
   return nb::tuple(list);
 }
+
+nb::tuple to_tuple(runtime::Memory memory) { return nb::make_tuple(memory.base, memory.bytes); }
 
 TensorView describe(nb::handle tensor, const nb::str& name) {
   TensorView view;
@@ -92,11 +95,7 @@ void bind_tensors(nb::module_& module) {
       .def_prop_ro("read_only", [](View self) { return self.argument.read_only; })
       .def_prop_ro("source",
                    [](View self) { return self.source.is_valid() ? self.source : nb::none(); })
-      .def_prop_ro("span",
-                   [](View self) {
-                     const runtime::Memory span = runtime::span_of(self.argument);
-                     return nb::make_tuple(span.base, span.bytes);
-                   })
+      .def_prop_ro("span", [](View self) { return to_tuple(runtime::span_of(self.argument)); })
       .def_prop_ro("leading", [](View self) { return leading_dimension(self.argument); })
       .def("dynamic_type",
            [](View self, int leading) { return dynamic_type(self.argument, leading); });
@@ -114,6 +113,22 @@ void bind_trials(nb::module_& module) {
   module.def("time_turns", [](Device device, uint64_t stream, int turns, const nb::callable& before,
                               const nb::callable& work) {
     return runtime::time_turns(device, stream, turns, [&] { before(); }, [&] { work(); });
+  });
+  module.def("wait_for_gpu", [](Device device) {
+    const Gpu::Scope scope(Gpu::at(device));
+    const runtime::Driver& driver = runtime::Driver::get();
+    const nb::gil_scoped_release released;
+    driver.check(driver.cuCtxSynchronize(), "wait for the GPU");
+  });
+  module.def("allocation_around", [](uint64_t address, Device device) {
+    return to_tuple(runtime::allocation_around(address, device));
+  });
+  module.def("allocations_listed_in", [](uint64_t address, uint64_t bytes, Device device) {
+    nb::list found;
+    for (runtime::Memory memory : runtime::allocations_listed_in({address, bytes}, device)) {
+      found.append(to_tuple(memory));
+    }
+    return found;
   });
   module.def("is_capturing", runtime::is_capturing);
   nb::class_<runtime::GpuBuffer>(module, "GpuBuffer")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "runtime/allocations.hpp"
 #include "runtime/gpu.hpp"
 
 namespace tegula::runtime {
@@ -30,13 +31,6 @@ Memory mapping_around(uint64_t address, bool& read_only) {
   }
   read_only = !run_is_writable;
   return run.holds(address, 1) ? run : Memory{address, 0};
-}
-
-Memory allocation_around(uint64_t address, Device gpu) {
-  const Gpu::Scope scope(Gpu::at(gpu));
-  Memory memory{address, 0};
-  Driver::get().cuMemGetAddressRange_v2(&memory.base, &memory.bytes, address);
-  return memory;
 }
 
 sim::Storage describe(const Reached& reached) {

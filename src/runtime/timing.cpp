@@ -90,8 +90,13 @@ GpuBuffer::GpuBuffer(Device device, uint64_t stream, uint64_t bytes)
 }
 
 GpuBuffer::~GpuBuffer() {
-  driver_.cuStreamSynchronize(stream_);
-  driver_.cuMemFree_v2(address_);
+  try {
+    const Gpu::Scope scope(gpu_);
+    driver_.cuStreamSynchronize(stream_);
+    driver_.cuMemFree_v2(address_);
+  } catch (const ir::Error&) {
+    return;  // the context has gone, and its memory with it
+  }
 }
 
 void GpuBuffer::clear() const {

@@ -7,13 +7,13 @@ import os
 import statistics
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from .. import _checking, _frameworks, _native
 from ._arguments import tensors_in
+from ._copies import Copies
 from ._timing import Stopwatch
-from .compiler import CompiledKernel
 from .compiler.errors import CompileTimeAssertionFailure
 from .runtime.errors import OutOfResources
 
@@ -24,7 +24,6 @@ _UNFIT = (OutOfResources, CompileTimeAssertionFailure)
 _FORMAT = 1  # of a choice on disk
 _MILLISECONDS_OF_TRIALS = 20.0
 _HOPELESS = 1.3  # times the best so far, after which a configuration gets no more turns
-_LARGEST_STORAGE = 2**30  # of a larger one, only the view is put back
 _PATIENT_SECONDS = 2.0
 _SECONDS_BETWEEN_LOG_LINES = 10.0
 
@@ -54,32 +53,6 @@ class _Progress:
     def close(self) -> None:
         if self._is_shown:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
-
-
-def _memory_of(tensor: _native.TensorView) -> tuple[int, int]:
-    """Programs reach outside their views on purpose, so this is the storage where it can be."""
-    storage = _frameworks.storage(tensor.source)
-    return storage if storage and storage[1] <= _LARGEST_STORAGE else tensor.span
-
-
-class _Copies:
-    """What some memory of a GPU held when it was first given to `keep`."""
-
-    def __init__(self, watch: Stopwatch) -> None:
-        self._watch = watch
-        self._kept: dict[tuple[int, int], _native.GpuBuffer] = {}
-
-    def keep(self, tensors: Iterable[_native.TensorView]) -> None:
-        for tensor in tensors:
-            address, size = memory = _memory_of(tensor)
-            if size and tensor.device == self._watch.device and memory not in self._kept:
-                self._kept[memory] = self._watch.buffer(size)
-                self._kept[memory].copy_from(address)
-
-    def restore(self) -> None:
-        # Where copies overlap, the earliest is the one that no hook has changed.
-        for (address, _), copy in reversed(self._kept.items()):
-            copy.copy_to(address)
 
 
 class Tuning:
@@ -123,7 +96,7 @@ class Tuning:
             [
                 ["autotune", _FORMAT, compiler.st_size, compiler.st_mtime_ns],
                 [_native.release_of(device), _native.target_of(device)],
-                [_native.multiprocessors_of(device), _native.attribute_of(device, 37)],
+                [_native.multiprocessors_of(device), _native.l2_bytes_of(device)],
                 list(self._tuner._kernel._sources(set())),
                 [repr(part) for part in key[:-1]],
                 [str(config) for config in configs],
@@ -152,17 +125,10 @@ class Tuning:
                 return config
         raise self._nothing_fits()
 
-    def _written(self, kernel: CompiledKernel, tensors: list[Any]) -> list[_native.TensorView]:
-        slots, elsewhere = kernel._kernel.writes()
-        if elsewhere:
-            reachable = [tensor for _, tensor in _checking.reachable_tensors()]
-            return [*self._tensors, *tensors_in(reachable)]
-        return [tensors[slot] for slot in slots if tensors[slot] is not None]
-
     def _try_all(
         self, configs: Sequence["Config"], watch: Stopwatch, progress: _Progress
     ) -> list[float]:
-        tuner, copies = self._tuner, _Copies(watch)
+        tuner, copies = self._tuner, Copies(watch)
         if tuner.pre_hook or tuner.post_hook or any(config.pre_hook for config in configs):
             copies.keep(self._tensors)  # since a hook may write any
         named = tuner._named(self._args, self._kwargs)
@@ -181,7 +147,7 @@ class Tuning:
         return times
 
     def _compile_all(
-        self, configs: Sequence["Config"], copies: _Copies, progress: _Progress
+        self, configs: Sequence["Config"], copies: Copies, progress: _Progress
     ) -> list[int]:
         """Gives the indices of those that fit. Only tracing needs Python's lock."""
         from concurrent.futures import ThreadPoolExecutor
@@ -192,7 +158,10 @@ class Tuning:
             for index, config in enumerate(configs):
                 with self._unless_unfit():
                     kernel, tensors = self._tuner.fn._prepare(self._args, self._keywords(config))
-                    copies.keep(self._written(kernel, tensors))
+                    slots, elsewhere = kernel._kernel.writes()
+                    copies.keep(x for slot in slots if (x := tensors[slot]) is not None)
+                    if elsewhere:
+                        copies.keep_all_reached([*self._args, *self._kwargs.values()])
                     jobs[index] = pool.submit(kernel._init_handles)
                 progress.show("traced", index + 1)
             for index, job in jobs.items():
@@ -204,7 +173,7 @@ class Tuning:
             pool.shutdown(cancel_futures=True)
         return fitting
 
-    def _time(self, config: "Config", watch: Stopwatch, copies: _Copies, best: float) -> float:
+    def _time(self, config: "Config", watch: Stopwatch, copies: Copies, best: float) -> float:
         """Every turn starts from the caller's data, as the launch itself will."""
         tuner = self._tuner
         launch = tuner.fn[self._grid]

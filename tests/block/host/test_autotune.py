@@ -56,6 +56,20 @@ def test_each_trial_starts_from_the_callers_data(gpu):
     assert gpu.numpy(items).tolist() == [0, 7, 7, 7] + [0] * 4092
 
 
+@pytest.mark.parametrize("as_table", [True, False])
+def test_what_trials_wrote_through_an_address_is_put_back(gpu, as_table):
+    @triton.autotune(blocks(32, 64), key=[])
+    @triton.jit
+    def increment(place, AS_TABLE: tl.constexpr, BLOCK: tl.constexpr):
+        pointer = (tl.load(place) if AS_TABLE else place).to(tl.pointer_type(tl.int32))
+        tl.store(pointer, tl.load(pointer) + 1)
+
+    counter = gpu.array(np.full(2**20, 5, np.int32))
+    address = counter.data_ptr()
+    increment[(1,)](gpu.array(np.int64([address])) if as_table else address, as_table)
+    assert gpu.numpy(counter)[0] == 6
+
+
 def test_the_quickest_wins_and_is_kept_on_disk(gpu):
     trials = []
 

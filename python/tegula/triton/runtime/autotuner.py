@@ -9,7 +9,7 @@ from typing import Any
 from ... import _errors
 from ..._errors import ArgumentError
 from .._tuning import Tuning
-from .jit import JITFunction, KernelInterface, Prepared
+from .jit import KernelInterface, Prepared
 
 _OPTIONS = ("num_warps", "num_ctas", "num_stages", "maxnreg")
 _PLAIN = frozenset((int, float, bool, str, type(None)))
@@ -63,7 +63,7 @@ class _Wrapper(KernelInterface):
             message = f"this decorator goes above `jit`, but was given a {type(fn).__name__}"
             raise _errors.here(ArgumentError, message)
         self.fn, self.arg_names = fn, fn.arg_names
-        self._kernel: JITFunction = getattr(fn, "_kernel", fn)
+        self._kernel: Any = fn._kernel if isinstance(fn, _Wrapper) else fn
         self.base_fn = self._kernel.fn
         self.__name__ = self.base_fn.__name__
 
