@@ -96,6 +96,10 @@ void Lowering::rewrite_construct(const Op& op) {
     if (carried->type.is_block() && live(carried) && !products_->is_pinned(carried))
       fetch(op.initial()[i], plan_->home(carried));
   }
+  for (size_t i = 0; i < op.carried().size(); ++i) {
+    if (products_->is_pinned(op.carried()[i]))
+      products_->hand_over(op.carried()[i], op.initial()[i]);
+  }
   entries_[&op] = {team_, hazards_.state};
   Rewriter::rewrite_construct(op);
   team_ = entries_[&op].team;
@@ -117,6 +121,7 @@ void Lowering::begin_region(const Op& construct, int region) {
 
 void Lowering::before_jump(const Op& jump) {
   if (!entries_.contains(jump.target)) return;
+  products_->before(jump);
   const bool continues = jump.code == Opcode::Continue;
   if (continues && hazards_.conflicts_with_turn(*jump.target)) barrier();
   hazards_.jump(*jump.target, continues);

@@ -42,7 +42,7 @@ class KernelProducts : public Products {
                             scheme.placement(operand));
     };
     if (&residence_.owner(dot.result()) == &dot) sums_.emplace(&dot, fix(Operand::C));
-    if (flights_.crosses_turns(dot)) factors_.emplace(&dot, fix(Operand::A));
+
     Value* a = scheme.value(Operand::A);
     if (!carried_factors_.contains(a) && is_carried_factor(a, scheme.placement(Operand::A))) {
       carried_factors_.emplace(a, fix(Operand::A));
@@ -59,7 +59,8 @@ class KernelProducts : public Products {
              scheme.placement(Operand::A) == placement;
     };
     const auto is_resident = [&](const Value* block) { return residence_.is_resident(block); };
-    return value->kind == Value::Kind::Argument &&
+    const auto must_wait = [&](const Op* jump) { return flights_.forced_wait(*jump).has_value(); };
+return value->kind == Value::Kind::Argument && std::ranges::none_of(value->op->continues, must_wait) &&
            std::ranges::none_of(ir::incoming(value), is_resident) && !is_resident(value) &&
            std::ranges::all_of(lowering_.plan().users(value), takes_it);
   }
@@ -67,6 +68,7 @@ class KernelProducts : public Products {
   void before(const Op& op) override {
     if (is_new_team_ && !sums_.empty()) find_warpgroup();
     is_new_team_ = op.code == Opcode::Team;
+    if (const std::optional<int> left = flights_.forced_wait(op)) complete(op, *left);
     operands_.before(op);
     // Such a result is computed when it is used, by when the registers may hold something else.
     if (op.results.size() != 1 || !lowering_.plan().is_lazy(op.result())) return;
@@ -140,8 +142,12 @@ class KernelProducts : public Products {
                   .sums = &registers(dot.result()),
                   .accumulates = !is_zero(start),
                   .warpgroup = warpgroups_.back()};
-    if (!product.a.tile || !scheme.describe(Operand::A, product.a.tile->layout))
-      hold_factor(dot, product);
+    if (const auto carried = carried_factors_.find(scheme.value(Operand::A));
+        carried != carried_factors_.end()) {
+      product.fixed_a = &carried->second;
+    } else if (scheme.has_a_in_registers()) {
+      product.a = {{}, operands_.fragment(dot, Operand::A)};
+    }
     if (product.accumulates && !residence_.is_resident(start)) {
       product.sums->write(builder_, lowering_.fetch(start, product.sums->placement()));
     }
@@ -149,21 +155,6 @@ class KernelProducts : public Products {
     issue(lowering_, scheme, product);
     if (!flights_.is_issued(dot)) complete(dot, 0);
     if (!residence_.is_resident(dot.result())) define_from(dot.result(), *product.sums);
-  }
-
-  void hold_factor(const Op& dot, Wgmma& product) {
-    const auto carried = carried_factors_.find(schemes_.at(&dot).value(Operand::A));
-    product.a = {};
-    if (carried != carried_factors_.end()) {
-      product.fixed_a = &carried->second;
-      return;
-    }
-    product.a.elements = operands_.fragment(dot, Operand::A);
-    if (!factors_.contains(&dot)) return;
-    if (const std::optional<int> later = flights_.issued_since(dot, dot))
-      wait_for_products(lowering_, *later);
-    product.fixed_a = &factors_.at(&dot);
-    product.fixed_a->write(builder_, std::exchange(product.a.elements, {}));
   }
 
   void complete(const Op& op, int left) {
@@ -201,7 +192,7 @@ class KernelProducts : public Products {
 
   void hand_over(const Value* target, Value* source) override {
     const bool is_there = residence_.is_resident(target) && residence_.is_resident(source);
-    // What a loop starts with is offered twice.
+    // What a loop starts with is offered more than once.
     if (is_there || source->is_undefined() ||
         !handed_over_.emplace(target, &builder_.region()).second)
       return;
@@ -217,8 +208,6 @@ class KernelProducts : public Products {
   const Flights flights_;
   Operands operands_;
   std::unordered_map<const Op*, FixedRegisters> sums_;
-  /// For the A of a wgmma that may be in flight when its next A is computed.
-  std::unordered_map<const Op*, FixedRegisters> factors_;
   std::unordered_map<const Value*, FixedRegisters> carried_factors_;
   std::set<std::pair<const Value*, const ir::Region*>> handed_over_;
   Values warpgroups_;  ///< this one's index in each team so far

@@ -24,7 +24,7 @@ class Products {
   static std::unique_ptr<Products> make(Lowering& lowering, const ir::Function& kernel);
   virtual ~Products() = default;
 
-  /// Called before each live operation of the kernel, a construct too.
+  /// Called before each live operation of the kernel, constructs and jumps too.
   virtual void before(const Op& op) = 0;
   /// Whether a BlockLoad only fills a Dot's tile, and so is lowered here.
   virtual bool takes(const Op& load) const = 0;

@@ -271,3 +271,26 @@ def test_factors_that_are_computed_from_loads(device, target, rows, stages):
     arrays = [device.array(each) for each in (x, weights, scales)]
     quantized[(1,)](*arrays, out, 128, rows, 64, 32, num_stages=stages)
     np.testing.assert_array_equal(device.numpy(out), (exact(x) + 1) @ (weights * exact(scales)))
+
+
+@triton.jit
+def scaled_once(x, y, out, count, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
+    first = tl.dot(tl.load(tile(x, M, K, K, 1)), tl.load(tile(y, K, K, K, 1))).to(tl.float16)
+    sums = tl.zeros((M, K), tl.float32)
+    for turn in range(count):
+        keys = tl.load(tile(y + turn * N * K, N, K, K, 1))
+        sums = tl.dot((tl.dot(first, keys.T) / 64).to(tl.float16), keys, sums)
+    tl.store(tile(out, M, K, K, 1), sums)
+
+
+def test_a_product_is_a_factor_in_every_turn_of_a_later_loop(device, target):
+    x, y = whole_numbers((128, 32), np.float16), whole_numbers((4 * 64, 32), np.float16)
+    out = device.array(np.zeros(x.shape, np.float32))
+    scaled_once[(1,)](device.array(x), device.array(y), out, 4, 128, 64, 32, num_warps=8)
+    expected = exact(x) @ exact(y[:32]) @ exact(y).T / 64 @ exact(y)
+    np.testing.assert_allclose(device.numpy(out), expected, atol=0.1)
+
+
+@pytest.mark.parametrize(("dtype", "sum_dtype"), [(np.float32, np.float32), (np.int8, np.int32)])
+def test_a_long_pipeline_whose_first_factor_passes_through_registers(device, dtype, sum_dtype):
+    check_product(device, (128, 128, 32), dtype, sum_dtype, depth=1024, warps=8, stages=3)

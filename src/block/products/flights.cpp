@@ -18,12 +18,53 @@ bool merge(std::map<const Op*, int>& into, const std::map<const Op*, int>& more)
   return changed;
 }
 
+void retire(std::map<const Op*, int>& pending, int left) {
+  std::erase_if(pending, [&](const auto& entry) { return entry.second >= left; });
+}
+
 }  // namespace
 
 Flights::Flights(const ir::Function& kernel, const ir::Liveness& live, const Schemes& schemes,
                  const Residence& residence)
     : live_(live), schemes_(schemes), residence_(residence) {
+  for (const auto& [dot, scheme] : schemes) {
+    if (is_issued(*dot) && scheme.has_a_in_registers()) find_makers(*dot);
+  }
   follow(kernel.body, {});
+}
+
+/// The assembler drops any copy that would keep the last A safe while the next is made. So all that
+/// leads to A counts as writing it, back to a conversion that packs its elements anew.
+void Flights::find_makers(const Op& dot) {
+  makes_[&dot].push_back(&dot);
+  const Scheme& scheme = schemes_.at(&dot);
+  if (scheme.source(Operand::A) != Scheme::Source::Registers) return;
+  std::unordered_set<const Value*> seen;
+  for (Values pending{scheme.value(Operand::A)}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (!value->type.is_block() || !value->op || !seen.insert(value).second) continue;
+    const Op& op = *value->op;
+    Values sources = ir::incoming(value);
+    const bool is_product = op.code == Opcode::Dot || op.code == Opcode::DotWait;
+    if (sources.empty() && !is_product) makes_[&op].push_back(&dot);
+    for (const Op* jump : value->kind == Value::Kind::Argument ? op.continues : op.exits)
+      makes_[jump].push_back(&dot);
+    const bool converts = op.code == Opcode::Convert || op.code == Opcode::Promote;
+    if (converts && op.operands[0]->type.bits() > value->type.bits()) continue;
+    if (sources.empty() && !is_product) sources = op.operands;
+    pending.insert(pending.end(), sources.begin(), sources.end());
+  }
+}
+
+std::optional<int> Flights::forced_wait(const Op& op) const {
+  std::optional<int> left;
+  if (!makes_.contains(&op)) return left;
+  for (const Op* dot : makes_.at(&op)) {
+    if (const std::optional<int> later = issued_since(*dot, op))
+      left = std::min(left.value_or(*later), *later);
+  }
+  return left;
 }
 
 bool Flights::is_issued(const Op& dot) const {
@@ -40,6 +81,7 @@ void Flights::follow(const ir::Region& region, Pending pending) {
   for (const Op* op : region.ops) {
     if (!live_(*op)) continue;
     if (!pending.empty()) merge(before_[op], pending);
+    if (const std::optional<int> left = forced_wait(*op)) retire(pending, *left);
     if (is_issued(*op)) {
       for (auto& entry : pending) ++entry.second;
       pending[op] = 0;
@@ -75,7 +117,7 @@ void Flights::wait(const Op& op, Pending& pending) {
         allowed = std::min(allowed, later);
     }
   }
-  std::erase_if(pending, [&](const auto& entry) { return entry.second >= allowed; });
+  retire(pending, allowed);
 }
 
 void wait_for_products(Lowering& lowering, int left) {

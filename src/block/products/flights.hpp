@@ -16,6 +16,8 @@ class Flights {
   bool is_issued(const Op& dot) const;
   /// How many products a DotWait leaves in flight: fewer than it says, if one of them is read.
   int allowed(const Op& wait) const { return allowed_.at(&wait); }
+  /// How many products may stay in flight before an operation that would overwrite the A of one.
+  std::optional<int> forced_wait(const Op& op) const;
   bool any(const Op& op) const { return before_.contains(&op); }
   /// If `dot` may be in flight before `op`, the fewest products that have been issued since.
   std::optional<int> issued_since(const Op& dot, const Op& op) const;
@@ -25,6 +27,7 @@ class Flights {
  private:
   using Pending = std::map<const Op*, int>;
 
+  void find_makers(const Op& dot);
   void follow(const ir::Region& region, Pending pending);
   void follow_construct(const Op& construct, Pending& pending);
   void wait(const Op& op, Pending& pending);
@@ -34,6 +37,8 @@ class Flights {
   const Residence& residence_;
   std::unordered_map<const Op*, Pending> before_, exits_, turns_;
   std::unordered_map<const Op*, int> allowed_;
+  /// For each operation, the Dots whose A's registers it may write.
+  std::unordered_map<const Op*, std::vector<const Op*>> makes_;
   std::unordered_set<const Op*> crossing_;
 };
 

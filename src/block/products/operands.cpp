@@ -11,7 +11,13 @@ namespace {
 using Source = Scheme::Source;
 
 /// The most registers in which a thread keeps a factor that a loop does not change.
-constexpr size_t kMaxHeldWords = 32;
+constexpr int64_t kMaxHeldWords = 32;
+/// What a loop is taken to need beside the registers of its products.
+constexpr int64_t kOtherRegisters = 40;
+
+int64_t words_of(const Scheme& scheme, Operand operand) {
+  return int64_t(scheme.placement(operand).count()) * scheme.value(operand)->type.bytes() / 4;
+}
 
 template <class Test>
 bool contains(const Op& op, Test test) {
@@ -100,10 +106,7 @@ void Operands::plan_use(const Op& dot, Operand operand) {
   if (source == Source::Registers) return;
   const Origin origin = trace(scheme.value(operand), source == Source::InPlace);
   const Op& outermost = anchor(dot, origin.root);
-  const size_t words = operand == Operand::A
-                           ? scheme.placement(operand).count() * origin.root->type.bytes() / 4
-                           : SIZE_MAX;
-  if (scheme.kind() == MmaKind::Warp && words <= kMaxHeldWords && is_in_loop(dot, &outermost))
+  if (operand == Operand::A && is_in_loop(dot, &outermost) && is_worth_holding(dot, outermost))
     use.held_at = &outermost;
   if (source == Source::InPlace) return;
 
@@ -126,6 +129,25 @@ void Operands::plan_use(const Op& dot, Operand operand) {
   const Extent extent = extents_.at(&outermost);
   own.last_read =
       own.lingers ? INT_MAX : std::max(own.last_read, use.held_at ? extent.first : extent.last);
+}
+
+/// Whether to read a Dot's A into registers before `loop`, and not from memory in each turn.
+bool Operands::is_worth_holding(const Op& dot, const Op& loop) const {
+  const Scheme& scheme = schemes_.at(&dot);
+  // The assembler may reuse the registers of a wgmma's A, although the next turn needs them.
+  if (scheme.kind() != MmaKind::Warp || words_of(scheme, Operand::A) > kMaxHeldWords) return false;
+  int64_t needed = kOtherRegisters;
+
+  for (const Op* other : dots_) {
+    if (!contains(loop, [&](const Op& op) { return &op == other; })) continue;
+    const Scheme& its = schemes_.at(other);
+    const auto use = uses_.find({other, Operand::A});
+    const bool holds = other == &dot || its.source(Operand::A) == Source::Registers ||
+                       (use != uses_.end() && use->second.held_at);
+    needed += words_of(its, Operand::C) + (holds ? words_of(its, Operand::A) : 0);
+  }
+  const Op& launch = *dot.result()->function->launch;
+  return needed <= std::min<int64_t>(kBlockRegisters / launch.operands[ir::kBlock]->integer(), 255);
 }
 
 /// Whether a product that reads this memory may be in flight before `op`.

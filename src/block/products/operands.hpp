@@ -68,6 +68,7 @@ class Operands {
   bool prefers_last_axis(const Op& dot, const Origin& origin, Shape shape) const;
   void plan_copy(OwnTile& own);
   size_t count_readers(const Value* block, const OwnTile* own, bool& has_others) const;
+  bool is_worth_holding(const Op& dot, const Op& loop) const;
   bool is_being_read(const Buffer& buffer, const Op& op) const;
   void claim_memory(OwnTile& own);
   void fill(OwnTile& own);

@@ -11,17 +11,12 @@ namespace tegula::block {
 namespace {
 
 constexpr int kWarpgroupBits = 7;
-constexpr int kBlockRegisters = 65536;
 
 int log2(int64_t power) { return std::countr_zero(uint64_t(power)); }
 
-bool is_map(const Op& op) {
-  return op.code == Opcode::Apply && op.get<ir::Application>().kind == ir::Application::Kind::Map;
-}
-
 /// Whether a block is made, element by element, from a result of this kind of operation. Only with
-/// `rearranged` may the elements have changed places.
-bool comes_from(Value* block, Opcode code, bool rearranged) {
+/// `rearranged` may the elements have changed places. With `body`, that operation is inside it.
+bool comes_from(Value* block, Opcode code, bool rearranged, const ir::Region* body = nullptr) {
   std::unordered_set<const Value*> seen;
   for (Values pending{block}; !pending.empty();) {
     const Value* value = pending.back();
@@ -29,7 +24,7 @@ bool comes_from(Value* block, Opcode code, bool rearranged) {
     if (value->type.shape.rank() < 2 || !value->op || !seen.insert(value).second) continue;
     if (!rearranged && value->type.shape != block->type.shape) continue;
     const Op& op = *value->op;
-    if (op.code == code) return true;
+    if (op.code == code && (!body || is_inside(op, *body))) return true;
     const bool rearranges = ir::is_rearrangement(op.code) || op.code == Opcode::Join;
     Values sources = ir::incoming(value);
     if (ir::is_elementwise(op.code) || is_map(op) || (rearranged && rearranges))
@@ -61,6 +56,17 @@ bool has_tensor_cores(const Op& dot) {
 }
 
 }  // namespace
+
+bool is_map(const Op& op) {
+  return op.code == Opcode::Apply && op.get<ir::Application>().kind == ir::Application::Kind::Map;
+}
+
+const ir::Region* loop_body_around(const Op& op) {
+  const ir::Region* region = op.parent;
+  while (region->owner && !(is_loop(*region->owner) && region == region->owner->regions.data()))
+    region = region->owner->parent;
+  return region->owner ? region : nullptr;
+}
 
 std::optional<TileLayout> layout_in_place(Value* block) {
   const Origin origin = trace(block, true);
@@ -163,15 +169,23 @@ Scheme::Source Scheme::choose_source(Operand operand) const {
     return can_be_held || describe(operand, *layout) ? Source::InPlace : Source::OwnTile;
   }
   if (!can_be_held || kind() == MmaKind::Fma) return Source::OwnTile;
-  if (!comes_from(value(operand), Opcode::Dot, true)) {
-    return comes_from(value(operand), Opcode::SharedLoad, true) ? Source::Registers
-                                                                : Source::OwnTile;
+  // The assembler may reuse the registers of a wgmma's A, so each turn of a loop must make its own.
+  const ir::Region* body = kind() == MmaKind::Warpgroup ? loop_body_around(*dot_) : nullptr;
+  if (!comes_from(value(operand), Opcode::Dot, true, body)) {
+    return comes_from(value(operand), Opcode::SharedLoad, true, body) ? Source::Registers
+                                                                      : Source::OwnTile;
   }
   const bool shares_rows = std::ranges::any_of(
       threads_, [](int bit) { return bit != kNone && bit / Shape::kCapacity == N; });
   const bool is_at_hand = operand == Operand::A && !shares_rows && atom_.input_bits == 16 &&
-                          comes_from(value(operand), Opcode::Dot, false);
+                          comes_from(value(operand), Opcode::Dot, false, body);
   return is_at_hand ? Source::Registers : Source::OwnTile;
+}
+
+bool Scheme::has_a_in_registers() const {
+  if (kind() != MmaKind::Warpgroup || source(Operand::A) == Source::Registers) return true;
+  return source(Operand::A) == Source::InPlace &&
+         !describe(Operand::A, *layout_in_place(value(Operand::A)));
 }
 
 tensor::MmaOperation Scheme::operation() const {

@@ -11,6 +11,8 @@ namespace tegula::block {
 using atoms::MmaKind;
 using atoms::Operand;
 
+inline constexpr int kBlockRegisters = 65536;
+
 /// The sums are C(batch, m, n) += A(batch, m, k) * B(batch, n, k). A bit of one of those
 /// coordinates is named by `coordinate_bit`, and each operand renames those to its own positions.
 class Scheme {
@@ -34,6 +36,7 @@ class Scheme {
   }
   Value* value(Operand operand) const { return dot_->operands[index(operand)]; }
   Source source(Operand operand) const { return sources_[operand == Operand::B]; }
+  bool has_a_in_registers() const;
   /// The instruction, with both operands taken to be K-major.
   tensor::MmaOperation operation() const;
 
@@ -78,6 +81,10 @@ class Scheme {
   std::array<Bits, 4> repeats_;
   std::array<Source, 2> sources_{};
 };
+
+bool is_map(const Op& op);
+/// The body of the innermost loop that repeats an operation, or null.
+const ir::Region* loop_body_around(const Op& op);
 
 /// The layout of a block that is a view of a SharedLoad.
 std::optional<TileLayout> layout_in_place(Value* block);
