@@ -92,6 +92,7 @@ static_assert(same(tile_to_shape(Layout<Shape<_2, _2>>{}, Shape<_4, _6>{}, Layou
                    _16{}));
 static_assert(right_inverse(make_layout(make_shape(_16{}, 5), Stride<_1, _16>{})) ==
               make_layout(80));
+static_assert(make_layout(make_shape(2, 1, 3), make_stride(3, 0, 1)).get_1d_coord(5) == 5);
 static_assert(make_identity_layout(make_shape(4, 5))(7) == make_coord(3, 1));
 static_assert(3 * E<1>{} + E<0>{} == make_coord(1, 3));
 

@@ -132,6 +132,8 @@ TEST(Printing, StreamsTakeTheSameNotation) {
 
 TEST(PreconditionsDeathTest, RunTimeValuesAreNamed) {
   int data[12] = {};
+  EXPECT_DEATH(make_layout(make_shape(2, 2), make_stride(3, 1)).get_1d_coord(1),
+               "2 does not divide the next stride, 3");
   EXPECT_DEATH(copy(make_tensor(data, 12), make_tensor(data, 6)), "sizes 12 and 6 differ");
   EXPECT_DEATH(
       composition(make_layout(make_shape(4, 6, 8), make_stride(2, 3, 5)), make_layout(6, 3)),

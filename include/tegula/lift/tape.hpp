@@ -79,8 +79,12 @@ class Tape : public core::ContextBase {
   TEGULA_CONSTEXPR bool is_product(Int z, Int x, Int y) const {
     if (x == Int(1)) return z == y;
     if (y == Int(1)) return z == x;
-    return !z.is_known() && (computes(range(z), core::Operator::Mul, x, y) ||
-                             computes(range(z), core::Operator::Mul, y, x));
+    if (z.is_known()) return false;
+    Factors left, right;
+    factorise(z, left);
+    factorise(x, right);
+    factorise(y, right);
+    return left.constant == right.constant && left.powers == right.powers;
   }
 
   TEGULA_CONSTEXPR void require(core::Error reason, core::Relation relation, Int x, Int y) {
@@ -163,6 +167,24 @@ class Tape : public core::ContextBase {
       default: break;
     }
     return {non_negative ? 0 : -size, size};
+  }
+
+  struct Factors {
+    unsigned long long constant = 1;
+    core::Vector<int> powers;  ///< Of each slot that is not itself a product.
+  };
+
+  TEGULA_CONSTEXPR void factorise(Int x, Factors& factors) const {
+    while (factors.powers.size() < slots.size()) factors.powers.push_back(0);
+    const Slot step = range(x);
+    if (x.is_known()) {
+      factors.constant *= static_cast<unsigned long long>(x.value());
+    } else if (computes(step, core::Operator::Mul, step.x, step.y)) {
+      factorise(step.x, factors);
+      factorise(step.y, factors);
+    } else {
+      ++factors.powers[static_cast<int>(x.value())];
+    }
   }
 
   TEGULA_CONSTEXPR Slot range(Int x) const {

@@ -17,8 +17,38 @@ TEGULA_OPERATION(FragmentLike, "make_fragment_like", core::make_fragment_like(cx
 TEGULA_OPERATION(Validate, "make_layout", cx.layout_at(0));
 TEGULA_OPERATION(Coshape, "coshape", core::coshape(cx, cx.layout_at(0)));
 TEGULA_OPERATION(Cosize, "cosize", core::cosize(cx, cx.layout_at(0)));
+
+/// As core::coordinate_of, but strides in an unknown order are checked in pairs at run time: the
+/// smaller span must divide the larger stride.
+template <class Context>
+TEGULA_CONSTEXPR auto coordinate_at(Context& cx, const typename Context::Layout& layout,
+                                    Traced value) {
+  if (layout.stride().is_static() || layout.has_basis())
+    return core::coordinate_of(cx, layout, value);
+  struct Leaf {
+    Traced span, stride;  // The span is 0 if the leaf does not move.
+  };
+  core::Vector<Leaf> earlier;
+  return Context::Tuple::like(layout, [&](const core::Mode<Traced>& mode) {
+    const Traced stride = mode.stride.value, span = core::mul(cx, mode.extent, stride);
+    const Traced moves =
+        core::mul(cx, core::takes_steps(cx, mode.extent), core::min(cx, stride, 1));
+    core::require_at_most(cx, core::Error::NegativeStride, 0, moves);
+    for (const auto& other : earlier) {
+      const Traced larger = core::max(cx, stride, other.stride);
+      const Traced both_move = core::mul(cx, moves, core::min(cx, other.span, 1));
+      core::require_divides(cx, core::Error::Gap, core::min(cx, span, other.span),
+                            core::mul(cx, larger, both_move));
+    }
+    earlier.push_back({core::mul(cx, span, moves), stride});
+    if (stride == Traced(0)) return stride;
+    return core::mul(cx, core::mod(cx, core::div(cx, value, core::max(cx, stride, 1)), mode.extent),
+                     core::min(cx, stride, 1));
+  });
+}
+
 TEGULA_OPERATION(Locate, "get_hier_coord",
-                 core::coordinate_of(cx, cx.layout_at(0), core::integer(cx, cx.tuple_at(1))));
+                 coordinate_at(cx, cx.layout_at(0), core::integer(cx, cx.tuple_at(1))));
 
 /// layout(coordinate), for a layout that an operation has at hand.
 template <class Context>

@@ -60,7 +60,7 @@ struct ThreadPartition : Slice {
   static TEGULA_CONSTEXPR void run(Context& cx) {
     const auto threads = core::dice(cx, cx.layout_at(1), cx.tuple_at(3));
     const auto extents = threads.shape();
-    const auto nested = core::coordinate_of(cx, threads, core::integer(cx, cx.tuple_at(2)));
+    const auto nested = coordinate_at(cx, threads, core::integer(cx, cx.tuple_at(2)));
     typename Context::Tuple at;
     for (int i = 0; i < threads.rank(); ++i) {
       at.push_back(core::crd2idx(cx, nested.mode(i), extents.mode(i)));
