@@ -5,6 +5,7 @@ import sys
 import triton
 import triton.language as tl
 from example_support import address, compare, random
+from persistent_matmul import multiprocessors
 
 CONFIGS = [
     triton.Config({"BLOCK_M": m, "BLOCK_N": n, "BLOCK_K": k}, num_warps=warps, num_stages=stages)
@@ -58,9 +59,7 @@ def tables(products):
 
 def grouped_matmul(addresses, sizes, element=tl.float16):
     """Takes those tables, as tensors of int64 and of int32."""
-    driver = triton.runtime.driver.active
-    properties = driver.utils.get_device_properties(driver.get_current_device())
-    grouped_kernel[(properties["multiprocessor_count"],)](addresses, sizes, len(sizes), element)
+    grouped_kernel[(multiprocessors(),)](addresses, sizes, len(sizes), element)
 
 
 if __name__ == "__main__":

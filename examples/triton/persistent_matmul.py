@@ -1,5 +1,7 @@
 """Products of row-major matrices by one program for each multiprocessor, which loops over tiles."""
 
+import functools
+
 import triton
 import triton.language as tl
 from example_support import compare, random
@@ -25,9 +27,14 @@ def configs(pre_hook=None):
     ]
 
 
-def persistent_grid(M, N):
+@functools.cache
+def multiprocessors():
     driver = triton.runtime.driver.active
-    count = driver.utils.get_device_properties(driver.get_current_device())["multiprocessor_count"]
+    return driver.utils.get_device_properties(driver.get_current_device())["multiprocessor_count"]
+
+
+def persistent_grid(M, N):
+    count = multiprocessors()
     return lambda meta: (
         min(count, triton.cdiv(M, meta["BLOCK_M"]) * triton.cdiv(N, meta["BLOCK_N"])),
     )

@@ -75,7 +75,7 @@ int64_t to_integer(nb::handle object, const Path& path) {
 int read_integers(nb::handle sequence, std::span<int64_t> into, const Path& path) {
   const bool is_sequence = PyTuple_Check(sequence.ptr()) || PyList_Check(sequence.ptr());
   const nb::tuple items = is_sequence ? nb::tuple(sequence) : nb::tuple();
-  if (items.size() == 0 || items.size() > into.size()) {
+  if (items.empty() || items.size() > into.size()) {
     path.refuse(concat("must be a tuple of 1 to ", into.size(), " integers, but is ",
                        nb::repr(sequence).c_str()));
   }

@@ -1,5 +1,6 @@
 """Questions about the current device, which is the simulator where there is no GPU."""
 
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -25,18 +26,21 @@ def _current_device() -> int:
     return _native.current_device()
 
 
+@functools.cache
+def _attribute(device: int, name: str) -> int:
+    """Programs ask before every launch, and the driver takes a millisecond to read a clock."""
+    number, simulated = _ATTRIBUTES[name]
+    return simulated if device == _native.CPU else _native.attribute_of(device, number)
+
+
 class _Utilities:
     @staticmethod
     def get_device_properties(device: int | None = None) -> dict[str, int]:
-        simulates = _native.gpu_count() == 0
-        place = _current_device() if simulates or device is None else device
+        place = _current_device() if device is None or _native.gpu_count() == 0 else device
         return {
             "max_shared_mem": _native.shared_capacity_of(place),
             "multiprocessor_count": _native.multiprocessors_of(place),
-            **{
-                name: simulated if simulates else _native.attribute_of(place, number)
-                for name, (number, simulated) in _ATTRIBUTES.items()
-            },
+            **{name: _attribute(place, name) for name in _ATTRIBUTES},
         }
 
 
