@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import tegula
 import tegula.triton.language as tl
 from pipelined_tiles import mechanisms, product, tile, whole_numbers
 from tegula import triton
@@ -262,3 +263,45 @@ def test_a_range_may_ask_for_stages_without_any_product(device, hopper, stages):
     compiled = row_sums[(3,)](device.array(x), out, 23, 400, stages)
     np.testing.assert_array_equal(device.numpy(out), x.sum(axis=1) - 112)
     assert mechanisms(compiled) == ({"stages"} if stages == 3 else set())
+
+
+@triton.jit(debug=True)
+def guarded(a, b, c, picks):
+    sums = tl.zeros((M, N), tl.float32)
+    for i in range(3):
+        pick = tl.load(picks + i)
+        tl.device_assert(pick < 2, "no such tile")
+        sums = step(a, b, pick, sums)
+    tl.store(tile(c, M, N, N), sums)
+
+
+@pytest.mark.parametrize("target", ["sm_90a", "sm_80"])
+def test_no_load_gets_ahead_of_an_assertion(monkeypatch, target):
+    monkeypatch.setenv("TEGULA_TARGET", target)
+    with pytest.raises(tegula.KernelFault, match="no such tile"):
+        guarded[(1,)](*factors(2), np.zeros((64, 32), np.float32), np.int32([0, 1, 9]))
+
+
+@triton.jit(do_not_specialize=["left"])
+def wrapping(a, b, c, left: tl.int32, width, MASKED: tl.constexpr):
+    columns = left * 16 + tl.arange(0, 64)[None, :]
+    right = b + 48 + tl.arange(0, K)[:, None] * 96 + columns % width
+    sums = tl.zeros((M, 64), tl.float32)
+    for i in range(10):
+        sums = tl.dot(tl.load(tile(a + i * M * K, M, K, K)), tl.load(right + i * K * 96), sums)
+    tl.store(tile(c, M, 64, 64), sums, mask=columns < width if MASKED else None)
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("warps", [1, 4])
+def test_columns_may_wrap_around_from_either_side(device, hopper, warps, masked):
+    a, b = whole_numbers(10, 64, 32), whole_numbers(10, 32, 96)
+    for left in (0, 2, -5):
+        c = device.array(np.zeros((64, 64), np.float32))
+        arrays = device.array(a), device.array(b), c
+        compiled = wrapping[(1,)](*arrays, left, 48, masked, num_warps=warps)
+        columns = 16 * left + np.arange(64)
+        expected = product(a, b[..., 48 + np.fmod(columns, 48)]).sum(axis=0)
+        np.testing.assert_array_equal(device.numpy(c), expected * (columns < 48 if masked else 1))
+    # Outside the slow way for negative columns, nothing is loaded an element at a time.
+    assert compiled.asm["ptx"].count("ld.global") <= 2

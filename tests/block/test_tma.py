@@ -193,3 +193,30 @@ def test_extents_may_come_from_memory(device):
     expected = [product(a[i:j].T, b[i:j]) for i, j in zip(starts, starts[1:], strict=False)]
     np.testing.assert_array_equal(device.numpy(c), expected)
     assert mechanisms(compiled) == ALL_BY_TMA
+
+
+@triton.jit
+def counted_twice(a, b, c, M, LAG: tl.constexpr):
+    stored = tl.program_id(0) - LAG
+    for loaded in range(tl.program_id(0), tl.cdiv(M, 64), 2):
+        rows = loaded * 64 + tl.arange(0, 64)
+        left = a + tl.where(rows < M, rows, 0)[:, None] * 64 + tl.arange(0, 32)[None, :]
+        sums = tl.zeros((64, 32), tl.float32)
+        for step in range(2):
+            right = tl.load(tile(b + step * 1024, 32, 32, 32))
+            sums = tl.dot(tl.load(left + step * 32), right, sums)
+        stored += 2
+        rows = (stored * 64 + tl.arange(0, 64))[:, None]
+        tl.store(c + (64 + rows) * 32 + tl.arange(0, 32)[None, :], sums, mask=rows < M)
+
+
+@pytest.mark.parametrize("lag", [2, 3])
+def test_the_store_may_count_the_tiles_by_itself(device, lag):
+    a, b = whole_numbers(272, 64), whole_numbers(64, 32)
+    c = np.zeros((64 + 320, 32), np.float32)
+    out = device.array(c)
+    compiled = counted_twice[(2,)](device.array(a), device.array(b), out, 272, lag)
+    rows = np.arange(272 if lag == 2 else 320)
+    c[rows + 64 * (3 - lag)] = product(a[np.where(rows < 272, rows, 0)], b)
+    np.testing.assert_array_equal(device.numpy(out), c)
+    assert (mechanisms(compiled) == ALL_BY_TMA) == (lag == 2)

@@ -44,6 +44,34 @@ void add_conjuncts(Value* value, const Axes& axes, int depth, std::vector<Conjun
   }
 }
 
+/// Whether two values are the same one, or the same constant, once they are wide.
+bool are_plainly_equal(Value* a, Value* b) {
+  a = core_of(a);
+  b = core_of(b);
+  return a == b || (a->is_constant() && b->is_constant() && a->type.is_signed() &&
+                    b->type.is_signed() && a->bits == b->bits);
+}
+
+/// A loop may count its turns a second time, starting one step early. For that count after its
+/// step, this gives the loop's index. Any other value stays as it is.
+Value* as_index(Value* value) {
+  const Op* sum = value->defined_by(Opcode::Add);
+  for (size_t i = 0; sum && value->type == Scalar::I64 && i < 2; ++i) {
+    const Value* counter = sum->operands[i];
+    const Op* loop = counter->kind == Value::Kind::Argument ? counter->op : nullptr;
+    const Values sources = ir::incoming(counter);
+    if (!loop || loop->code != Opcode::For || sources.size() != 2 || sources[1] != value) continue;
+    const Op* early = core_of(sources[0])->defined_by(Opcode::Sub);
+    Value* step = loop->operands[2];
+    if (early && are_plainly_equal(early->operands[0], loop->operands[0]) &&
+        are_plainly_equal(early->operands[1], step) &&
+        are_plainly_equal(sum->operands[1 - i], step)) {
+      return loop->arguments[0];
+    }
+  }
+  return value;
+}
+
 }  // namespace
 
 std::optional<int64_t> constant_of(const Stride& stride) {
@@ -136,6 +164,31 @@ int64_t AffineForms::divisor(const Stride& stride) {
     least = std::min(least, known);
   }
   return least;
+}
+
+bool AffineForms::are_equal(Value* a, Value* b) {
+  a = as_index(core_of(a));
+  b = as_index(core_of(b));
+  if (are_plainly_equal(a, b)) return true;
+  if (const auto found = equal_.find({a, b}); found != equal_.end()) return found->second;
+  // The same arithmetic may have been widened in one and not in the other.
+  const auto is_exact = [this](const Value* value) {
+    if (value->kind != Value::Kind::Result || !value->type.is_signed()) return false;
+    const Opcode code = value->op->code;
+    return code <= Opcode::Mul ? !may_wrap(*value->op) : code <= Opcode::Max;
+  };
+  const auto is_vector = [](const Value* value) { return value->type.shape.rank() <= 1; };
+  if (!is_exact(a) || !is_exact(b) || a->op->code != b->op->code ||
+      a->type.shape != b->type.shape || !is_vector(a) || depth_ >= kMostHeight) {
+    return false;
+  }
+  const Values &x = a->op->operands, &y = b->op->operands;
+  ++depth_;
+  const bool equal =
+      (are_equal(x[0], y[0]) && are_equal(x[1], y[1])) ||
+      (ir::info(a->op->code).commutative && are_equal(x[0], y[1]) && are_equal(x[1], y[0]));
+  --depth_;
+  return equal_[{a, b}] = equal;
 }
 
 const std::optional<Affine>& AffineForms::of(Value* value) {

@@ -1,6 +1,7 @@
 // Blocks of integers and pointers as a first element plus a stride along each axis.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "block/pipelining/survey.hpp"
@@ -66,6 +67,8 @@ class AffineForms {
   const std::optional<Affine>& of(Value* value);
   /// Of `a - b`, for a comparison of signed integers.
   std::optional<Affine> difference(const Op& comparison);
+  /// Whether two integers, or the cores of two blocks, are sure to be the same numbers.
+  bool are_equal(Value* a, Value* b);
   /// A power of two that divides a scalar or a stride.
   int64_t divisor(const Value* scalar);
   int64_t divisor(const Stride& stride);
@@ -81,6 +84,7 @@ class AffineForms {
 
   Survey& survey_;
   std::unordered_map<const Value*, std::optional<Affine>> known_;
+  std::map<std::pair<const Value*, const Value*>, bool> equal_;
   int depth_ = 0;
 };
 

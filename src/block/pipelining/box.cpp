@@ -8,7 +8,8 @@ namespace {
 /// Follows the elements beyond a fold forwards, as a block and the axis along which they lie.
 class Tracker {
  public:
-  Tracker(const Survey& survey, const Fold& fold) : survey_(survey), fold_(fold) {}
+  Tracker(const Survey& survey, AffineForms& forms, const Fold& fold)
+      : survey_(survey), forms_(forms), fold_(fold) {}
 
   bool ends_in_masks(const Value* start) {
     reach(start, fold_.axis);
@@ -40,8 +41,8 @@ class Tracker {
   bool is_masked(const Op& access, int axis) const {
     return std::ranges::any_of(conjuncts(access.operands[1]), [&](const Conjunct& part) {
       const Op* test = part.value->defined_by(Opcode::Lt);
-      return test && core_of(test->operands[0]) == core_of(fold_.index) &&
-             core_of(test->operands[1]) == core_of(fold_.limit) &&
+      return test && forms_.are_equal(test->operands[0], fold_.index) &&
+             forms_.are_equal(test->operands[1], fold_.limit) &&
              runs_along(test->operands[0], part.axes, axis);
     });
   }
@@ -75,6 +76,7 @@ class Tracker {
   }
 
   const Survey& survey_;
+  AffineForms& forms_;
   const Fold& fold_;
   std::vector<std::pair<const Value*, int>> reached_;
 };
@@ -94,7 +96,7 @@ class BoxFinder {
     for (const Conjunct& part : conjuncts(box_.access->operands[1])) {
       if (!read_conjunct(part)) return std::nullopt;
     }
-    if (!settle(0) || !settle(1) || (!for_tma_ && !box_.guards.empty())) return std::nullopt;
+    if (!settle(0) || !settle(1)) return std::nullopt;
     return std::move(box_);
   }
 
@@ -140,12 +142,21 @@ class BoxFinder {
     }
     if (box_.sides[0].axis == kNone) return false;
     box_.guards = form->guards;
-    box_.folds = form->folds;
-    for (const Fold& fold : form->folds) {
-      if (stores() || !Tracker(survey_, fold).ends_in_masks(box_.access->result())) return false;
-      side_of(fold.axis).limits.push_back({fold.index, fold.limit});
+    const auto is_ignored = [this](const Fold& fold) {
+      return !stores() && Tracker(survey_, forms_, fold).ends_in_masks(box_.access->result());
+    };
+    if (std::ranges::all_of(form->folds, is_ignored)) {
+      box_.folds = form->folds;
+      for (const Fold& fold : form->folds)
+        side_of(fold.axis).limits.push_back({fold.index, fold.limit});
+      return true;
     }
-    return true;
+    box_.wraps = true;
+    return !for_tma_ && std::ranges::all_of(form->folds, [this](const Fold& fold) {
+      const bool keeps_granules =
+          fold.op->code != Opcode::Select && is_aligned(fold.index) && is_aligned(fold.limit);
+      return fold.axis != box_.sides[0].axis || keeps_granules;
+    });
   }
 
   bool read_conjunct(const Conjunct& part) {

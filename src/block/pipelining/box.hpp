@@ -31,12 +31,13 @@ struct Box {
   Values conditions;          ///< the parts of the mask that are the same everywhere
   std::vector<Guard> guards;  ///< where one fails, the access is not this box
   std::vector<Fold> folds;    ///< what lies beyond these is never looked at, so it is masked
+  bool wraps = false;         ///< or else it is, and only each 16 bytes are known to lie together
 };
 
 /// What TMA needs addresses, strides and the edges of rows to be a multiple of, in bytes.
 inline constexpr int64_t kGranule = 16;
 
-/// A box that is not `for_tma` may have any pointer and stride, but has no windows and no guards.
+/// A box that is not `for_tma` may have any pointer and stride, and may wrap, but has no windows.
 std::optional<Box> find_box(Survey& survey, AffineForms& forms, const Op& access, bool for_tma);
 
 }  // namespace tegula::block::pipelining

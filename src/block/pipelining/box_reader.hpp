@@ -34,6 +34,11 @@ class BoxReader {
   std::map<std::pair<const Value*, Values>, Value*> known_;
 };
 
+/// Moves some panels of a box between memory and `start` as the user's code says, where a guard has
+/// failed. No sensible program comes here, so it is short rather than fast.
+void copy_by_hand(Stager& stager, const Tile& tile, Value* start, int64_t first_panel,
+                  int64_t panels, int threads);
+
 /// Starts cp.async for a load's tile, in a team that starts at a multiple of its size.
 void copy_async(Stager& stager, const Tile& tile, Value* start, int threads);
 

@@ -5,7 +5,7 @@
 namespace tegula::block::pipelining {
 namespace {
 
-constexpr int kRegisterStep = 8;
+constexpr int kMostRegisters = 240, kRegisterStep = 8;
 /// The assembler wants a thread to start with room for a wgmma's sums, and so many more.
 constexpr int kWidestSums = 128, kBesideSums = 32;
 constexpr int kMostBlocks = 3, kMostConsumerWarps = 16;
@@ -119,17 +119,20 @@ class Planner {
   void assign_ring(Channel& channel) {
     const Op& load = *channel.tiles[0].access;
 
+    const auto needs_leader = [](const Tile& tile) {
+      return tile.by_tma || (tile.box && !tile.box->guards.empty());
+    };
     Ring wanted{.bytes = lay_out(channel.tiles).back(),
                 .runs_ahead = product_loop_around(load) != nullptr,
                 .is_refilled = loop_around(load) != nullptr,
-                .uses_tma = std::ranges::any_of(channel.tiles, &Tile::by_tma),
+                .has_leader = std::ranges::any_of(channel.tiles, needs_leader),
                 .uses_cp_async = !std::ranges::all_of(channel.tiles, &Tile::by_tma)};
     const auto is_apart = [&](const ir::Region* region) {
       return !ir::is_inside(load, *region) && !ir::is_inside(*region->ops[0], *load.parent);
     };
     const auto found = std::ranges::find_if(plan_.rings, [&](const Ring& ring) {
       const auto [least, most] = std::minmax(ring.bytes, wanted.bytes);
-      return ring.runs_ahead && wanted.runs_ahead && ring.uses_tma == wanted.uses_tma &&
+      return ring.runs_ahead && wanted.runs_ahead && ring.has_leader == wanted.has_leader &&
              ring.uses_cp_async == wanted.uses_cp_async && most % least == 0 && most <= 4 * least &&
              std::ranges::all_of(ring.regions, is_apart);
     });

@@ -14,7 +14,8 @@ struct Ring {
   int depth = 1;
   bool runs_ahead = false;  ///< it serves loops of products, and has several slots
   bool is_refilled = false;
-  bool uses_tma = false, uses_cp_async = false;
+  bool has_leader = false;  ///< one thread reports each slot as full, for TMA or for plain stores
+  bool uses_cp_async = false;  ///< every thread of the producer does, once its copies have arrived
   std::vector<const ir::Region*> regions;  ///< in which its channels are; none holds another
 };
 

@@ -106,20 +106,18 @@ class Scheduler {
 
   /// Moves the next product to the front, with what it needs, if that is only to fetch its tiles.
   bool start_next_product() {
-    const auto dot = std::ranges::find(waiting_, Opcode::Dot, &Op::code);
-    const bool is_busy = std::ranges::count(flights_, false, &Flight::is_old) > 1;
-    if (is_busy || dot == waiting_.end()) return false;
-    for (auto next = dot; next != waiting_.end();
-         next = std::ranges::find(next + 1, waiting_.end(), Opcode::Dot, &Op::code)) {
+    if (std::ranges::count(flights_, false, &Flight::is_old) > 1) return false;
+    for (const Op* next : waiting_) {
+      // The producer may need the slots that a branch gives up, before it gets to later tiles.
+      if (is_construct(next->code) && next->code != Opcode::Apply) break;
       Ops moved;
-      if (survey_.is_on_warpgroups(**next) && collect(**next, moved)) {
-        std::ranges::sort(moved, {}, [this](const Op* op) { return survey_.start(*op); });
-        for (const Op* op : moved) {
-          std::erase(waiting_, op);
-          add(op);
-        }
-        return true;
+      if (!survey_.is_on_warpgroups(*next) || !collect(*next, moved)) continue;
+      std::ranges::sort(moved, {}, [this](const Op* op) { return survey_.start(*op); });
+      for (const Op* op : moved) {
+        std::erase(waiting_, op);
+        add(op);
       }
+      return true;
     }
     return false;
   }
@@ -196,7 +194,7 @@ class Overlapper : public Stager {
     const auto is_large = [this](const Op* inner) { return survey_.is_on_warpgroups(*inner); };
     std::optional<Schedule> found;
     if (builder.in_kernel() && survey_.is_product_loop(op) && survey_.is_plain_loop(op) &&
-        std::ranges::any_of(op.regions[0].ops, is_large)) {
+        survey_.has_registers_to_spare(op) && std::ranges::any_of(op.regions[0].ops, is_large)) {
       found = schedule(survey_, op);
     }
     if (!found) return Stager::rewrite_construct(op);

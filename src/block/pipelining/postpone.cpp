@@ -31,11 +31,10 @@ bool find_late(const Survey& survey, const Value* value, Postponement& plan) {
 
 std::optional<Postponement> plan_loop(const Survey& survey, const Op& loop) {
   if (!survey.is_product_loop(loop) || !survey.is_plain_loop(loop) ||
-      survey.has(loop, Opcode::DotWait)) {
+      survey.has(loop, Opcode::DotWait) || !survey.has_registers_to_spare(loop)) {
     return std::nullopt;
   }
-  const int registers = std::min(kRegisterFile / 32 / survey.options.warps, kMostRegisters);
-  if (survey.registers_of_loop(loop) > registers) return std::nullopt;
+
   Ops dots;
   for (const Op* op : survey.contents(loop)) {
     if (op->code != Opcode::Dot) continue;

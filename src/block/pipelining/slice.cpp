@@ -11,6 +11,11 @@ bool Slice::add(const Op& op, ValueSpan values) {
   for (const Op* other : survey_->ops) {
     const bool may_come_first = survey_->start(*other) < survey_->start(op);
     if (other->code == Opcode::Return && !loop_ && may_come_first) grown.need_path(*other);
+    // An assertion may be all that keeps a load within its tensor.
+    if (other->code == Opcode::Check &&
+        (loop_ ? survey_->contains(*loop_, *other) : survey_->may_precede(*other, op))) {
+      grown.need(*other);
+    }
   }
   while (!grown.pending_.empty() && !grown.failed_) {
     const Value* value = grown.pending_.back();
@@ -36,6 +41,7 @@ void Slice::need_path(const Op& op) {
 
 bool Slice::can_repeat(const Op& op) const {
   if (op.code == Opcode::BlockLoad) return !ir::effects(op).writes;
+  if (op.code == Opcode::Check) return true;
   if (op.code == Opcode::Apply) return op.get<ir::Application>().kind == ir::Application::Kind::Map;
   return ir::effects(op).none() && op.code != Opcode::Take && op.code != Opcode::Histogram;
 }

@@ -115,7 +115,7 @@ class Specializer : public Stager {
   void initialize() {
     for (size_t i = 0; i < plan_.rings.size(); ++i) {
       const Ring& ring = plan_.rings[i];
-      const int arrivals = ring.uses_tma + (ring.uses_cp_async ? kWarpgroup : 0);
+      const int arrivals = ring.has_leader + (ring.uses_cp_async ? kWarpgroup : 0);
       for (int slot = 0; slot < ring.depth; ++slot) {
         intrinsic("mbarrier_init",
                   {advance(memory_[i].full, slot * kBarrierBytes), number(arrivals)});
@@ -209,7 +209,7 @@ class Specializer : public Stager {
       if (!tile.by_tma) copy_async(*this, tile, start, producers_);
       if (is_last && ring.uses_cp_async)
         intrinsic("cp_async_mbarrier_arrive", {full}, nullptr, "noinc");
-      if (is_last && ring.uses_tma)
+      if (is_last && ring.has_leader)
         in_first_warp([&] { intrinsic("mbarrier_arrive", {full}, elect()); });
     }
     if (!is_last) return;
@@ -238,7 +238,7 @@ class Specializer : public Stager {
   /// The whole tile at once if there is room, else panel by panel through buffers that take turns.
   void store(const Tile& tile) {
     TensorCopy& copy = copies_.at(tile.access);
-    const int64_t pieces = tile.bytes() <= plan_.store_bytes ? 1 : copy.panels();
+    const int64_t pieces = tile.bytes() <= plan_.store_bytes ? 1 : tile.panels();
     const int64_t buffers = std::min(pieces, plan_.store_bytes / tile.panel_bytes());
     const int axis = tile.layout.last_is_contiguous;
     std::vector<int64_t> extents = tile.type.shape.extents();
@@ -260,7 +260,7 @@ class Specializer : public Stager {
       intrinsic("fence_proxy_async", {}, nullptr, "shared::cta");
       builder.emit(Opcode::Barrier, {}, {});
       in_first_warp([&] {
-        copy.store(start, piece, copy.panels() / pieces);
+        copy.store(start, piece, tile.panels() / pieces);
         intrinsic("cp_async_bulk_commit_group");
       });
     }

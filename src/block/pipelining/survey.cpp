@@ -9,6 +9,12 @@
 
 namespace tegula::block::pipelining {
 
+namespace {
+
+constexpr int kMostWithoutSpills = 255;
+
+}  // namespace
+
 Survey::Survey(const ir::Function& kernel, const ir::Liveness& live, ir::Target target)
     : kernel(kernel),
       live(live),
@@ -73,6 +79,11 @@ int Survey::registers_of_loop(const Op& loop) const {
     }
   }
   return sums + factor + kForAddressesAndCounters;
+}
+
+bool Survey::has_registers_to_spare(const Op& loop) const {
+  return registers_of_loop(loop) <=
+         std::min(kRegisterFile / 32 / options.warps, kMostWithoutSpills);
 }
 
 bool Survey::may_precede(const Op& a, const Op& b) const {

@@ -9,7 +9,7 @@ namespace tegula::block::pipelining {
 
 using Ops = std::vector<const Op*>;
 
-inline constexpr int kRegisterFile = 65536, kMostRegisters = 240;
+inline constexpr int kRegisterFile = 65536;
 
 class Survey {
  public:
@@ -39,6 +39,8 @@ class Survey {
   int registers_of(const Value* block) const;
   /// A guess at what a loop of products needs: their results, a factor that it computes, and more.
   int registers_of_loop(const Op& loop) const;
+  /// Whether all of that can be live at once, so that the products may overlap.
+  bool has_registers_to_spare(const Op& loop) const;
   analysis::Range range(const Value* value) { return patterns.facts.range(value); }
 
   /// Whether `a` may run at some time before `b` does.

@@ -106,6 +106,8 @@ void TensorCopy::aim() {
 
 void TensorCopy::issue(Value* start, Value* barrier, int64_t first_panel, int64_t panels) {
   const int64_t rows = box_.sides[1].length, row_bytes = piece_[0] * tile_.type.bytes();
+  // One instruction takes many panels of a vector.
+  const int64_t pieces = panels * tile_.layout.row_bytes / row_bytes;
   const auto coordinate = [&](int dimension, int64_t further) {
     return builder_.saturate(builder_.binary(Opcode::Add, corner_[dimension], wide(further)));
   };
@@ -113,7 +115,7 @@ void TensorCopy::issue(Value* start, Value* barrier, int64_t first_panel, int64_
     if (barrier) {
       stager_.intrinsic("mbarrier_expect_tx", {barrier, stager_.word(tile_.bytes())});
     }
-    for (int64_t panel = 0; panel < panels; ++panel) {
+    for (int64_t panel = 0; panel < pieces; ++panel) {
       for (int64_t row = 0; row < rows; row += piece_[1]) {
         Values operands{stager_.advance(start, (panel * rows + row) * row_bytes),
                         map_,
@@ -128,48 +130,13 @@ void TensorCopy::issue(Value* start, Value* barrier, int64_t first_panel, int64_
   });
 }
 
-/// No sensible program fails a guard, so this is short rather than fast: an element for each lane.
-void TensorCopy::copy_by_hand(Value* start, int64_t first_panel, int64_t panels) {
-  const auto number = [&](int64_t n) { return builder_.integer(n, Scalar::I32); };
-  const auto apply = [&](Opcode code, Value* a, int64_t b) {
-    return builder_.binary(code, a, number(b));
-  };
-  const auto& [inner, outer] = box_.sides;
-  const Op& access = *box_.access;
-  BoxReader reader(stager_, box_);
-  Op* loop = builder_.open_for(builder_.special(ir::SpecialRegister::Lane),
-                               number(panels * piece_[0] * outer.length), number(32), 1);
-  builder_.enter(loop, 0);
-  Value* index = loop->arguments[0];
-  Value* line = apply(Opcode::FloorDiv, index, piece_[0]);
-  Value* panel = apply(Opcode::Add, apply(Opcode::FloorDiv, line, outer.length), first_panel);
-  Values coordinates(shape_of(access).rank());
-  coordinates[inner.axis] = builder_.binary(Opcode::Add, apply(Opcode::Mul, panel, piece_[0]),
-                                            apply(Opcode::FloorMod, index, piece_[0]));
-  if (outer.axis != kNone) coordinates[outer.axis] = apply(Opcode::FloorMod, line, outer.length);
-
-  Value* shared = builder_.pointer_add(
-      start, builder_.swizzle(apply(Opcode::Mul, index, tile_.type.bytes()), tile_.swizzle()));
-  Value* global = reader.element(access.operands[0], coordinates);
-  Value* mask = reader.element(access.operands[1], coordinates);
-  const Type type = tile_.type.element();
-  if (access.code == Opcode::BlockStore) {
-    builder_.scatter({global}, builder_.gather(type, {shared}), {mask});
-  } else {
-    builder_.scatter({shared},
-                     builder_.gather(type, {global}, {mask}, {builder_.constant(type, 0)}));
-  }
-  builder_.leave();
-  builder_.enter(loop, 1);
-  builder_.leave();
-  stager_.intrinsic("fence_proxy_async");
-  stager_.intrinsic("sync_warp", {stager_.word(UINT32_MAX)});
-}
-
 void TensorCopy::move(Value* start, Value* barrier, int64_t first_panel, int64_t panels) {
   const auto fast = [&] { issue(start, barrier, first_panel, panels); };
   if (is_box_->is(1)) return fast();
-  stager_.branch(is_box_, fast, [&] { copy_by_hand(start, first_panel, panels); });
+  stager_.branch(is_box_, fast, [&] {
+    copy_by_hand(stager_, tile_, start, first_panel, panels, 32);
+    stager_.intrinsic("sync_warp", {stager_.word(UINT32_MAX)});
+  });
 }
 
 }  // namespace tegula::block::pipelining

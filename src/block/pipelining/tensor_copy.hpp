@@ -18,17 +18,16 @@ class TensorCopy {
   /// Works out where the box lies this time. Call it before either of the next two.
   void aim();
   /// For a whole warp. The barrier is told to expect the bytes.
-  void load(Value* start, Value* barrier) { move(start, barrier, 0, panels()); }
+  void load(Value* start, Value* barrier) { move(start, barrier, 0, tile_.panels()); }
   /// Likewise, for the panels from `first` on, which lie at `start`. The caller commits them.
   void store(Value* start, int64_t first, int64_t panels) { move(start, nullptr, first, panels); }
-  int64_t panels() const { return tile_.box->sides[0].length / piece_[0]; }
 
  private:
   Value* wide(int64_t number) { return builder_.integer(number); }
 
   Value* on_host(Value* scalar);
   void issue(Value* start, Value* barrier, int64_t first_panel, int64_t panels);
-  void copy_by_hand(Value* start, int64_t first_panel, int64_t panels);
+
   void move(Value* start, Value* barrier, int64_t first_panel, int64_t panels);
 
   Stager& stager_;

@@ -31,7 +31,7 @@ std::optional<Tile> find_tile(Survey& survey, AffineForms& forms, const Op& acce
   int contiguous = axes.back();
   if (allowed) tile.box = find_box(survey, forms, access, true);
   tile.by_tma = tile.box.has_value();
-  if (!tile.box) tile.box = find_box(survey, forms, access, false);
+  if (!tile.box && !is_vector) tile.box = find_box(survey, forms, access, false);
   if (tile.box) {
     contiguous = tile.box->sides[0].axis;
   } else {

@@ -18,6 +18,7 @@ struct Tile {
   int64_t panel_bytes() const {
     return type.shape.extent(!layout.last_is_contiguous) * layout.row_bytes;
   }
+  int64_t panels() const { return bytes() / panel_bytes(); }
   ir::SwizzleBits swizzle() const {
     return {std::countr_zero(unsigned(layout.row_bytes / kGranule)), 4, 3};
   }
