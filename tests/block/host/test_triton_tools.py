@@ -69,7 +69,7 @@ def test_the_driver_follows_the_target(monkeypatch):
 
 
 def tegula_run(script, *folders):
-    path = [str(pathlib.Path(tegula.__file__).parent.parent), *map(str, folders)]
+    path = [*map(str, folders), *sys.path]
     command = [sys.executable, "-m", "tegula", "run", str(script)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(path)}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
