@@ -60,7 +60,8 @@ class KernelProducts : public Products {
     };
     const auto is_resident = [&](const Value* block) { return residence_.is_resident(block); };
     const auto must_wait = [&](const Op* jump) { return flights_.forced_wait(*jump).has_value(); };
-return value->kind == Value::Kind::Argument && std::ranges::none_of(value->op->continues, must_wait) &&
+    return value->kind == Value::Kind::Argument &&
+           std::ranges::none_of(value->op->continues, must_wait) &&
            std::ranges::none_of(ir::incoming(value), is_resident) && !is_resident(value) &&
            std::ranges::all_of(lowering_.plan().users(value), takes_it);
   }

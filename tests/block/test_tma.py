@@ -144,13 +144,15 @@ def wrapped(a, b, c, top, height):
     tl.store(c + (rows - top) * 32 + tl.arange(0, 32)[None, :], sums, mask=rows < height)
 
 
-def test_a_remainder_of_negative_rows_keeps_its_sign(device):
+@pytest.mark.parametrize("target", ["sm_90a", "sm_80"])
+def test_a_remainder_of_negative_rows_keeps_its_sign(device, target, monkeypatch):
+    monkeypatch.setenv("TEGULA_TARGET", target)
     a, b = whole_numbers(40, 320), whole_numbers(320, 32)
     c = device.array(np.zeros((64, 32), np.float32))
     compiled = wrapped[(1,)](device.array(a), device.array(b), c, -50, 20)
     rows = 20 + np.fmod(np.arange(-50, 14), 20)
     np.testing.assert_array_equal(device.numpy(c), product(a[rows], b))
-    assert mechanisms(compiled) == ALL_BY_TMA
+    assert mechanisms(compiled) == (ALL_BY_TMA if target == "sm_90a" else {"stages"})
 
 
 @triton.jit

@@ -227,7 +227,11 @@ Placement Scheme::of_atom(Operand operand) const {
   for (const int mode : {0, 1}) {
     const tensor::Layout part = layout.mode(mode);
     for (int64_t index = 1; index < size(cx, part).value(); index *= 2) {
-      const int bit = log2(offset(cx, part, index).value());
+      int bit = log2(offset(cx, part, index).value());
+      // A transposing ldmatrix gives a thread the bytes of two neighbouring rows, not of two 8
+      // apart.
+      if (swapped_ && atom_.input_bits == 8 && operand != Operand::B && bit < 4)
+        bit = (bit + 1) % 4;
       (mode ? placement.registers : placement.threads)
           .push_back(bit < row_bits ? coordinate_bit(row_axis(operand), bit)
                                     : coordinate_bit(column_axis(operand), bit - row_bits));
