@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tegula/atoms/descriptor.hpp"
 #include "tensor/partition.hpp"
 
 namespace tegula::tensor {
@@ -179,26 +180,8 @@ const atoms::MmaInput& input_of(Scalar type) {
 
 std::optional<atoms::MatrixDescriptor> find_descriptor(Context& cx, const Layout& tile,
                                                        int swizzle_bits, bool k_major, Index bits) {
-  // Two marks show which of the descriptor's fields each mode ends in.
-  const Index unit = 128 / bits;
-  const Layout marked = atoms::described_layout(cx, {swizzle_bits, 1, 0}, k_major, bits);
   atoms::MatrixDescriptor descriptor{swizzle_bits};
-  for (int i = 0; i < 2; ++i) {
-    const Integer group = size(cx, marked.mode(i, 0));
-    const bool is_leading = marked.mode(i, 1).leaf().stride.value != 0;
-    const bool is_fixed = is_leading && k_major && swizzle_bits > 0;
-    if (is_fixed || group.value() >= size(cx, tile.mode(i)).value()) continue;
-    const Index field = offset(cx, tile.mode(i), group).value() / unit;
-    if (field < 0 || field >= 1 << 14) return std::nullopt;
-    (is_leading ? descriptor.leading : descriptor.stride) = field;
-  }
-  const Layout read = atoms::described_layout(cx, descriptor, k_major, bits);
-  for (int i = 0; i < 2; ++i) {
-    const Layout wanted = tile.mode(i), actual = read.mode(i);
-    for (Index j = size(cx, wanted).value() - 1; j > 0; --j) {
-      if (offset(cx, wanted, j) != offset(cx, actual, j)) return std::nullopt;
-    }
-  }
+  if (!atoms::find_descriptor(cx, tile, k_major, bits, descriptor)) return std::nullopt;
   return descriptor;
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "tegula/atoms/copy.hpp"
+#include "tegula/atoms/tma.hpp"
 
 namespace tegula::tensor {
 namespace {
@@ -15,18 +15,11 @@ using ir::Scalar;
 using ir::Value;
 using ir::Values;
 
-constexpr int kMaxRank = 5;
-constexpr Index kMaxBoxExtent = 256;
+using Dimensions = layout::Vector<atoms::TmaDimension>;
 
 [[noreturn]] void fail(std::string message) {
   throw ir::Error(ir::ErrorKind::Compile, std::move(message));
 }
-
-/// One dimension of a tensor map.
-struct Dimension {
-  int leaf;  ///< of the tensor's layout
-  Index box;
-};
 
 int swizzle_bits_of(const SwizzledLayout& shared, ir::Type element) {
   const Swizzle& swizzle = shared.swizzle;
@@ -40,36 +33,7 @@ int swizzle_bits_of(const SwizzledLayout& shared, ir::Type element) {
   return swizzle.bits;
 }
 
-/// The leading part of the tile, in the order of shared memory, that one instruction can move.
-std::vector<Dimension> find_box(Context& cx, const Layout& leaf_steps, Index innermost_limit) {
-  std::vector<Dimension> box;
-  for (const Mode& mode : coalesce(cx, leaf_steps).leaves()) {
-    if (mode.stride.basis.empty() || mode.stride.value != 1 || box.size() == kMaxRank) break;
-    const int leaf = mode.stride.basis.front();
-    if (std::any_of(box.begin(), box.end(), [&](Dimension d) { return d.leaf == leaf; })) break;
-    Index extent = std::min(mode.extent.value(), box.empty() ? innermost_limit : kMaxBoxExtent);
-    while (mode.extent.value() % extent) --extent;
-    box.push_back({leaf, extent});
-    if (extent != mode.extent.value()) break;
-  }
-  return box;
-}
-
-/// Each block of a multicast moves an equal share, cut from the outermost dimensions.
-std::vector<int> share_of(const std::vector<Dimension>& dimensions, Index blocks) {
-  std::vector<int> box(dimensions.size());
-  Index left = blocks;
-  for (size_t i = box.size(); i-- > 0;) {
-    const Index extent = dimensions[i].box, factor = std::min(extent, left);
-    if (extent % factor || left % factor) break;
-    box[i] = static_cast<int>(extent / factor);
-    left /= factor;
-  }
-  if (left != 1) fail(concat("this tile cannot be shared out evenly among ", blocks, " blocks"));
-  return box;
-}
-
-Value* encode(Context& cx, const View& global, const std::vector<Dimension>& dimensions,
+Value* encode(Context& cx, const View& global, const Dimensions& dimensions,
               ir::TensorMapShape shape) {
   ir::Builder& builder = cx.builder();
   const auto leaves = global.domain().leaves();
@@ -81,7 +45,7 @@ Value* encode(Context& cx, const View& global, const std::vector<Dimension>& dim
     builder.check(holds, {ir::escape_format(text) + "{}", ir::ErrorKind::Argument}, {wide(x)});
   };
   Values extents, strides;
-  for (const Dimension& dimension : dimensions) {
+  for (const atoms::TmaDimension& dimension : dimensions) {
     const Mode& mode = leaves[dimension.leaf];
     extents.push_back(wide(mode.extent));
     // The stride of a dimension that takes no step is free, so it gets one that TMA accepts.
@@ -186,13 +150,7 @@ TmaPlan plan_tma(Context& cx, const View& global, const SwizzledLayout& shared, 
   if (!plain || global.offset_at) fail(concat("TMA cannot address the ", to_string(global)));
   const Index bytes = global.element.bytes();
   const int swizzle_bits = swizzle_bits_of(shared, global.element);
-  const auto leaves = global.domain().leaves();
-
-  int next = 0;
-  const Layout by_leaf = Layout::like(global.domain(), [&](const Mode& mode) {
-    return Mode{mode.extent, Term(1, descend(cx, layout::Basis(), next++))};
-  });
-  const Layout steps = zipped_divide(cx, by_leaf, tile).mode(0);
+  const Layout steps = zipped_divide(cx, atoms::by_leaf(cx, global.domain()), tile).mode(0);
   // Modes beyond the tiler's, such as stages, are no part of a tile.
   const Layout staged = shared.layout;
   const bool has_stages = staged.rank() > steps.rank() && size(cx, staged) != size(cx, steps);
@@ -203,22 +161,21 @@ TmaPlan plan_tma(Context& cx, const View& global, const SwizzledLayout& shared, 
   }
 
   const Index row_bytes = 16 << swizzle_bits;
-  std::vector<Dimension> dimensions =
-      find_box(cx, composition(cx, steps, right_inverse(cx, one_tile)),
-               swizzle_bits ? row_bytes / bytes : kMaxBoxExtent);
-  const size_t boxed = dimensions.size();
-  for (int leaf = 0; leaf < leaves.size(); ++leaf) {
-    const bool taken = std::any_of(dimensions.begin(), dimensions.end(),
-                                   [&](Dimension d) { return d.leaf == leaf; });
-    const bool broadcast = leaves[leaf].stride.value == 0 && leaves[leaf].extent != 1;
-    if (!taken && !broadcast) dimensions.push_back({leaf, 1});
+  Dimensions dimensions =
+      atoms::find_box(cx, composition(cx, steps, right_inverse(cx, one_tile)),
+                      swizzle_bits ? row_bytes / bytes : atoms::longest_box_edge);
+  const Layout whole_box = atoms::box_layout(cx, dimensions);
+  atoms::add_other_leaves(dimensions, global.domain().leaves());
+  if (dimensions.size() > atoms::most_tma_dimensions) {
+    fail(concat("TMA takes ", atoms::most_tma_dimensions, " dimensions, and the ",
+                to_string(global), " has ", dimensions.size()));
   }
-  if (dimensions.size() > kMaxRank) {
-    fail(concat("TMA takes ", kMaxRank, " dimensions, and the ", to_string(global), " has ",
-                dimensions.size()));
+  if (!atoms::share_box(dimensions, multicast)) {
+    fail(concat("this tile cannot be shared out evenly among ", multicast, " blocks"));
   }
-  std::vector<int> box = share_of(dimensions, multicast);
-  const Index inner_bytes = boxed ? box[0] * bytes : bytes;
+  std::vector<int> box;
+  for (const atoms::TmaDimension& dimension : dimensions) box.push_back(int(dimension.box));
+  const Index inner_bytes = whole_box.rank() ? box[0] * bytes : bytes;
   if (inner_bytes % row_bytes) {
     fail(concat("TMA moves rows of a multiple of ", row_bytes,
                 " bytes here, but a row of the shared layout ", to_string(shared), " has ",
@@ -226,15 +183,8 @@ TmaPlan plan_tma(Context& cx, const View& global, const SwizzledLayout& shared, 
   }
 
   TmaPlan plan{
-      {nullptr, global.element.scalar, int(dimensions.size()), swizzle_bits, {}, multicast}, {}};
-  std::vector<Term> strides(leaves.size());
-  for (size_t i = 0; i < dimensions.size(); ++i) {
-    strides[dimensions[i].leaf] = Term(1, descend(cx, layout::Basis(), Index(i)));
-    if (i < boxed) plan.atom.box.push_back(Layout(dimensions[i].box, strides[dimensions[i].leaf]));
-  }
-  next = 0;
-  plan.coordinates =
-      Layout::like(by_leaf, [&](const Mode& mode) { return Mode{mode.extent, strides[next++]}; });
+      {nullptr, global.element.scalar, dimensions.size(), swizzle_bits, whole_box, multicast},
+      atoms::tma_coordinates(cx, global.domain(), dimensions)};
   plan.atom.map =
       encode(cx, global, dimensions,
              {plan.atom.element, std::move(box), swizzle_bits ? int(row_bytes) : 0, stores});
@@ -242,11 +192,7 @@ TmaPlan plan_tma(Context& cx, const View& global, const SwizzledLayout& shared, 
 }
 
 Layout tma_order(Context& cx, const TmaAtom& atom, const Layout& shared) {
-  const Layout tile = shared.mode(0);
-  const Layout contiguous = right_inverse(cx, tile);
-  const Layout order = Layout::of(contiguous, complement(cx, contiguous, size(cx, tile)));
-  require_divides(cx, layout::Error::Indivisible, size(cx, atom.box), size(cx, contiguous));
-  return logical_divide(cx, order, size(cx, atom.box));
+  return atoms::tma_order(cx, shared.mode(0), size(cx, atom.box));
 }
 
 Value* issuing_lane(ir::Builder& builder) {

@@ -5,7 +5,7 @@
 
 // Without these, the table's calls would find the typed functions of the same names in `tegula`.
 namespace tegula::atoms {
-using layout::ceil_div, layout::is_constant, layout::max, layout::product_each, layout::size;
+using layout::ceil_div, layout::max, layout::product_each, layout::size;
 using layout::coalesce, layout::complement, layout::composition, layout::filter;
 using layout::left_inverse, layout::make_layout, layout::right_inverse;
 using layout::logical_divide, layout::logical_product, layout::tiled_product, layout::zipped_divide;

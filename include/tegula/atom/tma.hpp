@@ -35,10 +35,7 @@ struct PlanTma {
     auto dimensions =
         atoms::find_box(cx, core::composition(cx, steps, core::right_inverse(cx, shared)),
                         kSwizzle ? kRowBytes / kBytes : Index{atoms::longest_box_edge});
-    L box;
-    for (int i = 0; i < dimensions.size(); ++i) {
-      box.push_back(L(dimensions[i].box, {1, core::descend(cx, core::Basis(), i)}));
-    }
+    const L box = atoms::box_layout(cx, dimensions);
     const auto leaves = tensor.leaves();
     atoms::add_other_leaves(dimensions, leaves);
     if (dimensions.size() > atoms::most_tma_dimensions)
@@ -264,7 +261,7 @@ TEGULA_HOST auto make_tma_atom(Operation, const Global& global, const Shared& sh
   using Shape =
       detail::TmaShape<Operation::value, Element, kSwizzle, kRank, tuple_element_t<0, Plan>,
                        tuple_element_t<1, Plan>, Blocked::value>;
-  Copy_Atom<detail::TmaOperation<Shape>, Element> atom;
+  Copy_Atom<detail::TmaOperation<Shape>, Element> atom{};
 #if defined(__CUDACC__) && !defined(__CUDACC_RTC__)
   [&]<int... I>(seq<I...>) {
     atom.map = detail::encode_tensor_map({raw_pointer_cast(global.data()),

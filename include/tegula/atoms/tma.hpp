@@ -5,6 +5,8 @@
 
 namespace tegula::atoms {
 
+using layout::is_constant;
+
 inline constexpr int most_tma_dimensions = 5;
 inline constexpr Index longest_box_edge = 256;
 
@@ -48,6 +50,16 @@ TEGULA_CONSTEXPR layout::Vector<TmaDimension> find_box(C& cx, const LayoutOf<C>&
     if (extent != whole) break;
   }
   return box;
+}
+
+/// An element of the box -> its coordinates.
+template <class C>
+TEGULA_CONSTEXPR LayoutOf<C> box_layout(C& cx, const layout::Vector<TmaDimension>& box) {
+  LayoutOf<C> result;
+  for (int i = 0; i < box.size(); ++i) {
+    result.push_back(LayoutOf<C>(box[i].box, {1, descend(cx, layout::Basis(), i)}));
+  }
+  return result;
 }
 
 /// Appends the leaves that the box does not span, except those that are broadcast.
