@@ -28,8 +28,8 @@ __global__ void copy_matrix(const float* from, float* to, int rows, int columns)
   Tensor target = my_share(make_tensor(make_gmem_ptr(to), shape, strides));
 
   // Each element of an identity tensor is its own coordinate. Cut up in the same way, it says where
-  // each of this thread's elements lies, and so whether it exists.
-  Tensor places = my_share(make_identity_tensor(shape));
+  // each of this thread's elements lies, and so whether it exists. A vector's first speaks for it.
+  Tensor places = my_share(make_identity_tensor(shape))(0, _, _);
   Tensor inside = lazy::transform(places, [&](auto place) { return elem_less(place, shape); });
 
   // Through registers, so that all the loads are under way before the first store.

@@ -34,6 +34,15 @@ TEST(TiledCopy, OffsetsDoNotWrap) {
   EXPECT_EQ(copier.get_slice(13).partition_S(offsets)(1), 5 * (int64_t{1} << 30) + 5);
 }
 
+TEST(CopyAtom, CopiesOnTheHost) {
+  const Tensor counted = make_tensor(counting_iterator<>{5}, Shape<_4, _2>{});
+  Tensor first = make_tensor_like(counted), second = first, third = first;
+  copy(Copy_Atom<UniversalCopy<int>, int>{}, counted, first);
+  copy(Copy_Atom<UniversalCopy<uint64_t>, int>{}, first, second);
+  copy(Copy_Atom<AutoVectorizingCopyWithAssumedAlignment<128>, int>{}, second, third);
+  for (int i = 0; i < 8; ++i) EXPECT_EQ(third(i), 5 + i);
+}
+
 TEST(TiledMma, MultipliesOnTheHostWithFma) {
   const TiledMMA mma = make_tiled_mma(UniversalFMA<int>{}, Layout<Shape<_2, _1>>{});
   int a[] = {1, 2, 3, 4}, b[] = {5, 6, 7, 8}, c[] = {100, 0, 0, 0};

@@ -54,7 +54,27 @@ def test_the_tour_of_layouts_runs(tmp_path):
     assert "  (1,5)  (1,7)\n  (3,5)  (3,7)\n  1  0\n  1  0\n" in output
 
 
-def test_nvrtc_takes_the_library():
+def hopper_kernel():
+    """The example without its host code, with TMA atoms that are made only for their types."""
+    example = (ROOT / "examples/cpp/gemm_hopper.cu").read_text()
+    kernel = example.replace('#include "harness.hpp"', "").partition("int main(")[0]
+    return (
+        kernel
+        + """
+using Matrix = decltype(make_tensor((Element*)0, make_shape(1, 1), LayoutRight{}));
+template <class Operation, class Stages, class Tile, class Blocks = _1>
+using Tma = decltype(make_tma_atom(Operation{}, Matrix{}, Stages{}(_, _, 0), Tile{}, Blocks{}));
+using A = Tma<SM90_TMA_LOAD, StagesA, TileA>;
+using B = Tma<SM90_TMA_LOAD_MULTICAST, StagesB, TileB, _2>;
+using Out = Tma<SM90_TMA_STORE, Pieces, Piece>;
+template __global__ void multiply(
+    Problem, __grid_constant__ const A, __grid_constant__ const B, __grid_constant__ const Out);
+"""
+    )
+
+
+@pytest.mark.parametrize("source", [SOURCE, hopper_kernel()], ids=["tensors", "atoms"])
+def test_nvrtc_takes_the_library(source):
     wheels, nvcc = importlib.util.find_spec("nvidia"), shutil.which("nvcc")
     folders = [*map(Path, wheels.submodule_search_locations)] if wheels else []
     folders += [Path(nvcc).resolve().parents[1] / "targets"] if nvcc else []
@@ -64,9 +84,10 @@ def test_nvrtc_takes_the_library():
     for builtins in found[0].parent.glob("libnvrtc-builtins.so.*"):
         ctypes.CDLL(builtins)
     nvrtc, program, log = ctypes.CDLL(found[0]), ctypes.c_void_p(), ctypes.c_size_t()
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), SOURCE.encode(), b"facts.cu", 0, None, None)
-    options = (ctypes.c_char_p * (len(OPTIONS) + 1))(b"-default-device", *map(str.encode, OPTIONS))
-    status = nvrtc.nvrtcCompileProgram(program, len(options), options)
+    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"facts.cu", 0, None, None)
+    words = [*OPTIONS, f"-I{ROOT}/include/compat", "-arch=compute_90a", "-default-device"]
+    options = (ctypes.c_char_p * len(words))(*map(str.encode, words))
+    status = nvrtc.nvrtcCompileProgram(program, len(words), options)
     nvrtc.nvrtcGetProgramLogSize(program, ctypes.byref(log))
     text = ctypes.create_string_buffer(log.value)
     nvrtc.nvrtcGetProgramLog(program, text)

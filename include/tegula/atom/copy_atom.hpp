@@ -79,6 +79,8 @@ struct AtomCopy {
                 "copy: an atom cannot convert, and the two tensors differ in type");
   static_assert(sizeof_bits_v<Element> == Atom::atom.element_bits,
                 "copy: the atom was made for elements of another width");
+  static_assert(sizeof_bits_v<Element> >= 8 || kValues == 1,
+                "copy: for a wide atom, recast elements narrower than a byte to bytes");
   static_assert(!kIsAsync || (is_gmem_v<Source> && is_smem_v<Destination>),
                 "copy: cp.async goes from a make_gmem_ptr to a make_smem_ptr");
   static_assert(!kLoads || (is_smem_v<Source> && is_rmem_v<Destination>),
@@ -92,7 +94,10 @@ struct AtomCopy {
   static TEGULA_HOST_DEVICE void whole([[maybe_unused]] const Atom& atom, const Source& source,
                                        To& destination, Position i,
                                        [[maybe_unused]] bool reads = true) {
-    if constexpr (Atom::kind == atoms::CopyKind::Plain) {
+    if constexpr (Atom::kind == atoms::CopyKind::Plain && kValues == 1 &&
+                  is_same_v<typename Source::value_type, Element>) {
+      destination(i) = source(i);
+    } else if constexpr (Atom::kind == atoms::CopyKind::Plain) {
       chunk_at<kBytes>(destination(i * kValues)) = chunk_at<kBytes>(source(i * kValues));
     } else {
 #ifdef __CUDA_ARCH__
@@ -124,6 +129,8 @@ struct AtomCopy {
                                        const Source& source, To& destination, Position i) {
     constexpr bool kFills = Atom::fills_with_zeros;
     constexpr int kCount = kPerPredicate % kValues == 0 ? 1 : kValues;
+    locate(source, i * kValues);
+    locate(destination, i * kValues);
     locate(source, i * kValues);
     locate(destination, i * kValues);
     bool wanted[kCount], all = true, any = false;
@@ -166,13 +173,19 @@ TEGULA_HOST_DEVICE auto count_atoms(const Source& source, const Destination& des
 
 }  // namespace detail
 
+template <class Claim, detail::AnyTensor Source, detail::AnyTensor Destination,
+          int Bits = Claim::assumed_alignment>
+  requires(!detail::AnyCopyAtom<Claim>)
+TEGULA_HOST_DEVICE void copy(Claim /*claim*/, const Source& source, Destination&& destination) {
+  detail::copy_elements<Bits ? Bits : 128, Bits != 0>(source, destination);
+}
+
 /// Copies whole tensors, whose elements are taken in order, an atom's worth at a time.
 template <detail::AnyCopyAtom Tiled, detail::AnyTensor Source, detail::AnyTensor Destination>
 TEGULA_HOST_DEVICE void copy(const Tiled& atom, const Source& source, Destination&& destination) {
   using Atom = typename Tiled::AtomType;
   if constexpr (Atom::bits == 0) {
-    constexpr int kClaim = Atom::assumed_alignment;
-    detail::copy_elements<kClaim ? kClaim : 128, kClaim != 0>(source, destination);
+    copy(AutoVectorizingCopyWithAssumedAlignment<Atom::assumed_alignment>{}, source, destination);
   } else if constexpr (Atom::kind == atoms::CopyKind::TmaLoad ||
                        Atom::kind == atoms::CopyKind::TmaStore) {
     atom.copy_boxes(source, destination);

@@ -41,8 +41,8 @@ namespace detail {
 #define TEGULA_FILL_4 TEGULA_FILL_6 TEGULA_FILL_8
 #define TEGULA_FILL_2 TEGULA_FILL_4 TEGULA_FILL_8
 
-#define TEGULA_NAME(i) "%" #i ", "
-#define TEGULA_NAME_LAST(i) "%" #i
+#define TEGULA_SLOT(i) "%" #i ", "
+#define TEGULA_SLOT_LAST(i) "%" #i
 #define TEGULA_float(i) "+f"(d[i]),
 #define TEGULA_float_LAST(i) "+f"(d[i])
 #define TEGULA_uint32_t(i) "+r"(d[i]),
@@ -50,7 +50,7 @@ namespace detail {
 
 #define TEGULA_STATEMENT(Register, t, u, next, a_text, ...)                                        \
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %" #next "0, 0;\n%" #next "1 {"                     \
-               TEGULA_LIST(TEGULA_NAME, TEGULA_NAME_LAST, t, u)                                    \
+               TEGULA_LIST(TEGULA_SLOT, TEGULA_SLOT_LAST, t, u)                                    \
                "}, " a_text ", %" #next "2, p%" #next "3; }"                                       \
                : TEGULA_LIST(TEGULA_##Register, TEGULA_##Register##_LAST, t, u)                    \
                : TEGULA_FILL_##u "r"(accumulate), "C"(Spelled<Operation>::value), "l"(b),          \
