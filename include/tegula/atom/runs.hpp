@@ -88,12 +88,15 @@ TEGULA_HOST_DEVICE auto& chunk_at(T& element) {
   return reinterpret_cast<conditional_t<is_const_v<T>, const Chunk<Bytes>, Chunk<Bytes>>&>(element);
 }
 
-/// Whether copying the bits of one type gives the same number in the other.
+/// The library's type for the same bits.
+template <class T>
+using Canonical = conditional_t<is_same_v<T, __half>, half_t,
+                                conditional_t<is_same_v<T, __nv_bfloat16>, bfloat16_t,
+                                              conditional_t<is_same_v<T, float>, tfloat32_t, T>>>;
+
+/// Whether an instruction for one type may take the bits of the other.
 template <class A, class B>
-inline constexpr bool have_same_bits =
-    is_same_v<A, B> || (is_any_of_v<A, half_t, __half> && is_any_of_v<B, half_t, __half>) ||
-    (is_any_of_v<A, bfloat16_t, __nv_bfloat16> && is_any_of_v<B, bfloat16_t, __nv_bfloat16>) ||
-    (is_any_of_v<A, tfloat32_t, float> && is_any_of_v<B, tfloat32_t, float>);
+inline constexpr bool have_same_bits = is_same_v<Canonical<A>, Canonical<B>>;
 
 }  // namespace detail
 }  // namespace tegula::inline cute

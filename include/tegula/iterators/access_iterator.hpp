@@ -206,7 +206,7 @@ class PredicatedTileAccessIterator {
     TEGULA_UNROLL
     for (int i = 0; i < kAccesses; ++i) {
       const PitchLinearCoord step = step_of(i);
-      inside_[i / 32] |= uint32_t(along.holds(step[kAlong]) & across.holds(step[kAcross]))
+      inside_[i / 32] |= uint32_t(along.holds(step[kAlong]) && across.holds(step[kAcross]))
                          << i % 32;
     }
   }

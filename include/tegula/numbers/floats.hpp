@@ -211,13 +211,16 @@ struct NarrowFloat {
 #define TEGULA_HALF_INSTRUCTION(opcode)
 #endif
 // A float has over twice the digits, so rounding to it first does not change the result.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define TEGULA_ARITHMETIC(op, shortcut)                                                       \
   TEGULA_HOST_DEVICE constexpr NarrowFloat& operator op##=(NarrowFloat other) {               \
-    shortcut return * this = NarrowFloat(float(*this) op float(other));                       \
+    shortcut;                                                                                 \
+    return *this = NarrowFloat(float(*this) op float(other));                                 \
   }                                                                                           \
   friend TEGULA_HOST_DEVICE constexpr NarrowFloat operator op(NarrowFloat x, NarrowFloat y) { \
     return x op## = y;                                                                        \
   }
+  // NOLINTEND(bugprone-macro-parentheses)
   TEGULA_ARITHMETIC(+, TEGULA_HALF_INSTRUCTION("add.f16"))
   TEGULA_ARITHMETIC(-, TEGULA_HALF_INSTRUCTION("sub.f16"))
   TEGULA_ARITHMETIC(*, TEGULA_HALF_INSTRUCTION("mul.f16"))
