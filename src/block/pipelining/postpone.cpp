@@ -181,6 +181,12 @@ ir::ModulePointer postpone(const ir::Module& module, const Survey& survey) {
     if (std::optional<Postponement> plan = plan_loop(survey, *op))
       plans.emplace(op, std::move(*plan));
   }
+  // It takes three copies of a product to assemble. Of loops that differ in their masks, the one
+  // that does least is the one with many turns.
+  size_t least = SIZE_MAX;
+  for (const auto& entry : plans) least = std::min(least, survey.contents(*entry.first).size());
+  std::erase_if(plans,
+                [&](const auto& entry) { return survey.contents(*entry.first).size() > least; });
   return plans.empty() ? nullptr : Postponer(module, std::move(plans)).run();
 }
 
