@@ -102,6 +102,7 @@ class Canonicalizer : public ir::Rewriter {
 
   /// The block that `value` is a scalar away from, one step back.
   Value* previous(const Value* value) const {
+    if (value->defined_by(Opcode::Hint)) return value->op->operands[0];
     if (const auto operand = moved_operand(value)) return value->op->operands[*operand];
     const auto found = anchors_.find(value);
     return found == anchors_.end() ? nullptr : found->second;
@@ -144,6 +145,7 @@ class Canonicalizer : public ir::Rewriter {
     const Type type = value->type.is_pointer() ? Scalar::I64 : value->type.element();
     Value* sum = builder.integer(0, type);
     for (; value != anchor; value = previous(value)) {
+      if (value->defined_by(Opcode::Hint)) continue;
       const auto operand = moved_operand(value);
       Value* step = operand ? map(uniform(value->op->operands[1 - *operand])) : offsets_.at(value);
       const bool subtracts = operand && value->op->code == Opcode::Sub;

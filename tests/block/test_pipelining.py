@@ -305,3 +305,26 @@ def test_columns_may_wrap_around_from_either_side(device, hopper, warps, masked)
         np.testing.assert_array_equal(device.numpy(c), expected * (columns < 48 if masked else 1))
     # Outside the slow way for negative columns, nothing is loaded an element at a time.
     assert compiled.asm["ptx"].count("ld.global") <= 2
+
+
+@triton.jit
+def hinted(a, b, c, sizes):
+    stride = tl.load(sizes)
+    left = tile(a, M, K, stride)
+    sums = tl.zeros((M, N), tl.float32)
+    for i in range(3):
+        left = tl.multiple_of(left, [16, 16])
+        sums = tl.dot(tl.load(left), tl.load(tile(b + i * K * N, K, N, N)), sums)
+        left += K
+    tl.store(tile(c, M, N, N), sums)
+
+
+def test_a_stride_from_memory_may_rest_on_a_hint(device, hopper):
+    a, b = whole_numbers(64, 96), whole_numbers(96, 32)
+    arrays = [device.array(x) for x in (a, b, np.zeros((64, 32), np.float32))]
+    compiled = hinted[(1,)](*arrays, device.array(np.int32([96])))
+    np.testing.assert_array_equal(device.numpy(arrays[2]), product(a, b))
+    assert ("cp.async producer" if hopper else "stages") in mechanisms(compiled)
+    if not device.is_gpu:
+        with pytest.raises(tegula.KernelFault, match="misaligned|multiple of 16"):
+            hinted[(1,)](*arrays, np.int32([90]))

@@ -118,11 +118,20 @@ class BoxFinder {
     return is_on_host(scalar, budget);
   }
 
-  bool suits_rows(const Stride& stride) {
+  bool suits_tma(const Stride& stride) {
     const auto suits = [this](const Value* v) { return is_on_host(v) && range(v).min >= 0; };
-    return forms_.divisor(stride) >= kGranule && std::ranges::all_of(stride, [&](const auto& term) {
-             return !for_tma_ || (term.factor > 0 && std::ranges::all_of(term.scalars, suits));
-           });
+    return std::ranges::all_of(stride, [&](const Monomial& term) {
+      return term.factor > 0 && std::ranges::all_of(term.scalars, suits);
+    });
+  }
+
+  /// For cp.async the user's hint will do, since a false one shows as a misaligned access.
+  bool has_aligned_rows(const Affine& form, Shape shape) {
+    if (std::min(form.divisor, forms_.divisor(box_.sides[1].stride)) >= kGranule) return true;
+    const Values& operands = box_.access->operands;
+    const Runs runs = survey_.patterns.runs(operands[0], operands[1], shape, int(bytes_));
+    return !for_tma_ && bytes_ << runs.vector == kGranule &&
+           shape.axis_of(runs.contiguous[0]) == box_.sides[0].axis;
   }
 
   Side& side_of(int axis) { return box_.sides[box_.sides[0].axis == axis ? 0 : 1]; }
@@ -131,16 +140,16 @@ class BoxFinder {
     const Shape shape = shape_of(*box_.access);
     Value* pointers = box_.access->operands[0];
     const std::optional<Affine>& form = forms_.of(pointers);
-    if (!form || !pointers->type.is_block() || form->divisor < kGranule) return false;
+    if (!form || !pointers->type.is_block()) return false;
     for (int axis = shape.rank(); axis-- > 0;) {
       if (shape.bits(axis) == 0) continue;
       const Stride& stride = form->strides[axis];
       const bool contiguous = box_.sides[0].axis == kNone && constant_of(stride) == bytes_;
       Side& side = box_.sides[contiguous ? 0 : 1];
-      if (side.axis != kNone || !(contiguous || suits_rows(stride))) return false;
+      if (side.axis != kNone || (for_tma_ && !suits_tma(stride))) return false;
       side = {axis, shape.extent(axis), stride};
     }
-    if (box_.sides[0].axis == kNone) return false;
+    if (box_.sides[0].axis == kNone || !has_aligned_rows(*form, shape)) return false;
     box_.guards = form->guards;
     const auto is_ignored = [this](const Fold& fold) {
       return !stores() && Tracker(survey_, forms_, fold).ends_in_masks(box_.access->result());
