@@ -24,6 +24,14 @@ struct CopyThreadValues {
   }
 };
 
+/// Passing `Atom::atom` in a template's constant expression costs nvcc 200 MB, even if it is
+/// unused.
+template <class Atom>
+TEGULA_CONSTEXPR atoms::Side reference_side_of() {
+  constexpr atoms::CopyAtom atom = Atom::atom;
+  return atoms::reference_side(atom);
+}
+
 /// A LaTeX document that labels each element of a tile with the first thread and value that hold
 /// it.
 template <class ThreadValues>
@@ -50,7 +58,7 @@ template <class Operation, class T>
 TEGULA_HOST_DEVICE void print(const Copy_Atom<Operation, T>& /*atom*/) {
   using Atom = Copy_Atom<Operation, T>;
   using detail::CopyThreadValues, detail::lift, detail::print_field;
-  constexpr atoms::Side kReference = atoms::reference_side(Atom::atom);
+  constexpr atoms::Side kReference = detail::reference_side_of<Atom>();
   print("Copy_Atom\n");
   print_field("ThrID:        ", make_layout(Int<Atom::atom.threads()>{}));
   print_field("ValLayoutSrc: ", lift<CopyThreadValues<Atom, atoms::Side::Source>>(_0{}));
