@@ -7,6 +7,7 @@ import pytest
 
 import tegula
 import tegula.triton.language as tl
+from block_checks import E4M3
 from far_memory import GIB, far_memory, marks
 from tegula import triton
 
@@ -161,3 +162,17 @@ def test_running_out_of_shared_memory_names_what_took_it():
     x = np.zeros(65536, np.float32)
     with pytest.raises(triton.OutOfResources, match=r"262144 bytes.*gather on line \d+"):
         kernel[(1,)](x, x.copy(), num_warps=32)
+
+
+@pytest.mark.parametrize(("dtype", "adds"), [(np.float16, False), (E4M3, True)])
+def test_a_sum_joins_its_dot_unless_that_would_lose_bits(device, dtype, adds):
+    @triton.jit
+    def kernel(a, out):
+        at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+        x = tl.load(a + at)
+        tl.store(out + at, tl.load(out + at) + tl.dot(x, x.T))
+
+    out = device.array(np.full((64, 64), 2**22 + 1, np.float32))
+    compiled = kernel[(1,)](device.array(np.ones((64, 64), dtype)), out)
+    assert set(device.numpy(out).flat) == {2**22 + 65}
+    assert ("add.rn.f32" in compiled.asm["ptx"]) == adds
