@@ -15,7 +15,7 @@ namespace {
 
 using ir::concat;
 
-constexpr int kMostTries = 3;
+constexpr int kMostTries = 4;
 
 /// Writes the stages of one compilation to files whose names start alike.
 class Dump {
@@ -65,7 +65,10 @@ std::shared_ptr<ir::Module> optimize(const ir::Module& traced) {
     if (bytes <= traced.target.shared_capacity() || staged == 0 || tries == kMostTries) {
       return passes::optimize(*lowered);
     }
-    resources.reserved_bytes = std::max(bytes - staged, resources.reserved_bytes + 1024);
+    // The last try leaves them nothing, so that a kernel which fits without them is never refused.
+    resources.reserved_bytes = tries + 1 == kMostTries
+                                   ? traced.target.shared_capacity()
+                                   : std::max(bytes - staged, resources.reserved_bytes + 1024);
   }
 }
 

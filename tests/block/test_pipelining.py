@@ -328,3 +328,20 @@ def test_a_stride_from_memory_may_rest_on_a_hint(device, hopper):
     if not device.is_gpu:
         with pytest.raises(tegula.KernelFault, match="misaligned|multiple of 16"):
             hinted[(1,)](*arrays, np.int32([90]))
+
+
+@triton.jit
+def upside_down(a, b, c):
+    sums = tl.zeros((128, 256), tl.float32)
+    for i in range(2):
+        left, right = tile(a + 64 * i, 128, 64, 128), tile(b + 64 * 256 * i, 64, 256, 256)
+        sums = tl.dot(tl.load(left), tl.load(right), sums)
+    tl.store(tile(c, 128, 256, 256), tl.flip(sums.to(tl.float16), 0))
+
+
+def test_stages_leave_room_for_an_epilogue_that_moves_its_values(device, hopper):
+    a, b = whole_numbers(128, 128), whole_numbers(128, 256)
+    c = device.array(np.zeros((128, 256), np.float16))
+    compiled = upside_down[(1,)](device.array(a), device.array(b), c, num_warps=8, num_stages=8)
+    np.testing.assert_array_equal(device.numpy(c), product(a, b)[::-1])
+    assert ("producer" if hopper else "stages") in mechanisms(compiled)
