@@ -82,7 +82,7 @@ def differentiate(
     _, key_heads, keys, _ = k.shape
     query_tiles = cute.ceil_div(queries, plan.queries)
     key_tiles = cute.Int32(cute.ceil_div(keys, KEYS))
-    divisors = map(cute.FastDivmodDivisor, (key_tiles, key_heads))
+    divisors = cute.FastDivmodDivisor(key_tiles), cute.FastDivmodDivisor(key_heads)
     sizes = Sizes(keys, *divisors, cute.Int32(heads // key_heads), cute.Int32(query_tiles))
     loads = [tiles.load_map(each, KEYS, plan.head_size) for each in (k, v)]
     loads += [tiles.load_map(each, plan.queries, plan.head_size) for each in (q, d_out)]
@@ -238,9 +238,13 @@ class Consumer:
         tiles.finish_stores()
 
     def key_stage(self) -> Any:
-        """Zero. If the assembler knew that, it would keep each descriptor of the keys and values
-        in registers throughout the loop, and spill."""
-        return self.ring.full.phase >> 1
+        """Zero. A compiler that knew so would keep every descriptor of the keys and the values in
+        registers throughout the loop, and spill."""
+        return arch.inline_ptx(
+            "shr.u32 {$w0}, {$r0}, 1;",
+            write_only_types=[cute.Int32],
+            read_only_args=[self.ring.full.phase],
+        )
 
     def step(self, place: Any, previous: Any) -> None:
         """Takes the queries at `place`, and finishes the `d_queries` of those at `previous`."""

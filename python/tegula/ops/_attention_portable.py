@@ -8,9 +8,12 @@ import math
 from typing import Any, NamedTuple
 
 from .. import triton
-from ..triton import language as tl
+from ..triton import language
 from ._operands import Operand
 
+tl: Any = language  # A type checker cannot follow what tracing makes of blocks and constants.
+
+TILE = 64  # the rows that a program owns
 _LOG2_E = math.log2(math.e)
 _LOWEST = -3.4028234663852886e38  # the least finite float32
 
@@ -153,9 +156,6 @@ def query_gradient_kernel(
     d_q.store(batch, head, rows, d_queries * scale)
 
 
-TILE = 64  # the rows that a program owns
-
-
 def _grid(operand: Operand) -> tuple[int]:
     batches, heads, rows, _ = operand.shape
     return (batches * heads * triton.cdiv(rows, TILE),)
@@ -168,7 +168,8 @@ def _run(
     is_wide = max(q.shape[3], v.shape[3]) > 128
     sizes = q.shape[1], q.shape[1] // k.shape[1], scale, causal, TILE, 32 if is_wide else 64
     matrices = map(Matrices.of, operands)
-    kernel[_grid(owned)](*matrices, *others, *sizes, num_warps=8 if is_wide else 4, num_stages=2)
+    options = {"num_warps": 8, "num_stages": 1} if is_wide else {"num_warps": 4, "num_stages": 2}
+    kernel[_grid(owned)](*matrices, *others, *sizes, **options)
 
 
 def attend(inputs: Any, out: Operand, log_totals: Operand, scale: float, causal: bool) -> None:
