@@ -187,6 +187,13 @@ def produce(
         head, tile = job.after(head, tile)
 
 
+def hidden_zero(bit: Any) -> Any:
+    """The stage of the keys. A compiler that knew it would keep every descriptor of the keys and
+    the values in registers throughout the loop, and spill."""
+    text = "shr.u32 {$w0}, {$r0}, 1;"
+    return arch.inline_ptx(text, write_only_types=[cute.Int32], read_only_args=[bit])
+
+
 class Consumer:
     """A warpgroup that multiplies."""
 
@@ -237,21 +244,12 @@ class Consumer:
         tiles.store_rows(self.d_values.sums, self.my_rows[None, None, 1], stores[1], rows)
         tiles.finish_stores()
 
-    def key_stage(self) -> Any:
-        """Zero. A compiler that knew so would keep every descriptor of the keys and the values in
-        registers throughout the loop, and spill."""
-        return arch.inline_ptx(
-            "shr.u32 {$w0}, {$r0}, 1;",
-            write_only_types=[cute.Int32],
-            read_only_args=[self.ring.full.phase],
-        )
-
     def step(self, place: Any, previous: Any) -> None:
         """Takes the queries at `place`, and finishes the `d_queries` of those at `previous`."""
         weights, d_scores = tiles.by_rows(self.scores.sums), tiles.by_rows(self.d_weights.sums)
-        stage = self.ring.wait()
-        self.scores.start(stage, self.key_stage())
-        self.d_weights.start(stage, self.key_stage() + 1)
+        stage, key_stage = self.ring.wait(), hidden_zero(self.ring.full.phase)
+        self.scores.start(stage, key_stage)
+        self.d_weights.start(stage, key_stage + 1)
 
         warpgroup.wait_group(1)
         self.hide(place[1])
@@ -312,7 +310,7 @@ class Consumer:
 
     def start_d_queries(self) -> None:
         self.exchange.consumer_wait(self.read)
-        self.d_queries.start(self.key_stage(), self.read.index)
+        self.d_queries.start(hidden_zero(self.read.phase), self.read.index)
 
     def add_d_queries(self, head: Any, tile: Any) -> None:
         """Each warp has TMA add its part of the square to the sums."""
