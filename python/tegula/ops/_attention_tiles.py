@@ -127,9 +127,12 @@ class Product:
     def start(self, b_stage: Any, a_stage: Any = 0, *, add: bool = False) -> None:
         """The sums are in flight until `warpgroup.wait_group`."""
         a = self.a if cute.rank(self.a) == 3 else self.a[None, None, None, a_stage]
-        self.mma.set(warpgroup.Field.ACCUMULATE, add)
+        b = self.b[None, None, None, b_stage]
         warpgroup.fence()
-        cute.gemm(self.mma, self.sums, a, self.b[None, None, None, b_stage], self.sums)
+        # Step by step, so that the assembler does not count all the descriptors as live at once.
+        for k in cute.range_constexpr(cute.size(b, mode=[2])):
+            self.mma.set(warpgroup.Field.ACCUMULATE, add or k > 0)
+            cute.gemm(self.mma, self.sums, a[None, None, k], b[None, None, k], self.sums)
         warpgroup.commit_group()
 
 
