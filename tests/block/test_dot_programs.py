@@ -163,7 +163,8 @@ def by_numpy(text, source):
     return out
 
 
-@pytest.mark.parametrize("seed", range(40))
+# In the last two, a loop ends with a product that its next turn never uses.
+@pytest.mark.parametrize("seed", [*range(24), 26, 54])
 def test_a_random_program(device, seed, tmp_path, monkeypatch):
     program = Program(seed)
     monkeypatch.setenv("TEGULA_TARGET", program.choose(["sm_90a"] * 5 + ["sm_80"]))

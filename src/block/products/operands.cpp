@@ -27,18 +27,6 @@ bool contains(const Op& op, Test test) {
   return found;
 }
 
-/// Whether control may leave an operation other than by its end.
-bool may_jump_out(const Op& op) {
-  bool found = ir::is_terminator(op.code);
-  for (const ir::Region& region : op.regions) {
-    ir::walk(region, [&](const Op& inner) {
-      found |= inner.code == Opcode::Return ||
-               (inner.target && inner.target != &op && !is_inside(*inner.target, region));
-    });
-  }
-  return found;
-}
-
 /// The outermost operation around `dot` before which `root` exists, and the team is the same.
 const Op& anchor(const Op& dot, const Value* root) {
   const Op* at = &dot;

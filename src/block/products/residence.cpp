@@ -19,6 +19,17 @@ bool is_wgmma(const Schemes& schemes, const Op& op) {
   return found != schemes.end() && found->second.kind() == MmaKind::Warpgroup;
 }
 
+bool may_jump_out(const Op& op) {
+  bool found = ir::is_terminator(op.code);
+  for (const ir::Region& region : op.regions) {
+    ir::walk(region, [&](const Op& inner) {
+      found |= inner.code == Opcode::Return ||
+               (inner.target && inner.target != &op && !is_inside(*inner.target, region));
+    });
+  }
+  return found;
+}
+
 Residence::Residence(const ir::Function& kernel, const Plan& plan, const ir::Liveness& live,
                      const Schemes& schemes)
     : plan_(plan), live_(live), schemes_(schemes) {
@@ -73,7 +84,35 @@ void Residence::find_candidates() {
   }
 }
 
+/// Whether each path through `ops` uses the block, or hands it on.
+bool Residence::is_always_used(const Value* value, std::span<Op* const> ops) const {
+  const auto in_region = [&](const ir::Region& region) {
+    return is_always_used(value, region.ops);
+  };
+  for (const Op* op : ops) {
+    if (!live_(*op)) continue;
+    if (hands_on(*op) ? !targets(*op, value).empty() : std::ranges::count(op->operands, value) > 0)
+      return true;
+    if (!op->regions.empty() && std::ranges::all_of(op->regions, in_region)) return true;
+    if (may_jump_out(*op)) break;
+  }
+  return false;
+}
+
+bool Residence::is_always_used(const Value* value) const {
+  const Op& op = *value->op;
+  if (value->kind == Value::Kind::Argument) {
+    return std::ranges::all_of(
+        op.regions, [&](const ir::Region& region) { return is_always_used(value, region.ops); });
+  }
+  const std::vector<Op*>& ops = op.parent->ops;
+  return is_always_used(value, {std::ranges::find(ops, &op) + 1, ops.end()});
+}
+
 void Residence::find_reads() {
+  for (const Value* value : candidates_) {
+    if (!is_always_used(value)) read_.insert(value);
+  }
   const auto reads = [&](const Op& user, const Value* value) {
     if (is_wgmma(schemes_, user)) return user.operands[0] == value || user.operands[1] == value;
     if (user.code == Opcode::DotWait) return false;
