@@ -98,7 +98,8 @@ struct AtomCopy {
                   is_same_v<typename Source::value_type, Element>) {
       destination(i) = source(i);
     } else if constexpr (Atom::kind == atoms::CopyKind::Plain) {
-      chunk_at<kBytes>(destination(i * kValues)) = chunk_at<kBytes>(source(i * kValues));
+      const Chunk<kBytes> values = chunk_at<kBytes>(source(i * kValues));
+      store_at_once<Destination>(chunk_at<kBytes>(destination(i * kValues)), values);
     } else {
 #ifdef __CUDA_ARCH__
       if constexpr (kIsAsync) {
@@ -154,6 +155,21 @@ struct AtomCopy {
   }
 };
 
+/// Hides how the source of cp.async was placed. nvcc would otherwise merge that into each atom's
+/// offset, and multiply by the pitch once for each atom, inside the main loop.
+template <class Atom, class Source>
+TEGULA_HOST_DEVICE decltype(auto) anchored(const Source& source) {
+  if constexpr (Atom::kind == atoms::CopyKind::Async && is_gmem_v<Source>) {
+    Source copy = source;
+#ifdef __CUDA_ARCH__
+    if constexpr (is_pointer_v<decltype(source.data().get())>) asm("" : "+l"(copy.data().iterator));
+#endif
+    return copy;
+  } else {
+    return source;
+  }
+}
+
 /// Calls `work(i)` for i < count. A static count is unrolled.
 template <class Count, class Work>
 TEGULA_HOST_DEVICE void for_count(Count count, Work work) {
@@ -191,8 +207,9 @@ TEGULA_HOST_DEVICE void copy(const Tiled& atom, const Source& source, Destinatio
     atom.copy_boxes(source, destination);
   } else {
     using Copy = detail::AtomCopy<Atom, Source, remove_cvref_t<Destination>>;
+    const auto& from = detail::anchored<Atom>(source);
     detail::for_count(detail::count_atoms<Atom>(source, destination),
-                      [&](auto i) { Copy::whole(atom, source, destination, i); });
+                      [&](auto i) { Copy::whole(atom, from, destination, i); });
   }
 }
 

@@ -126,6 +126,34 @@ struct __attribute__((may_alias, aligned(bytes))) Access {
   conditional_t<bytes == 2, uint16_t, uint32_t> words[(bytes + 3) / 4];
 };
 
+/// Writes words to the memory of a T. Left to itself, nvcc may split such a store under a branch.
+template <class T, class Words>
+TEGULA_HOST_DEVICE void store_at_once(Words& place, const Words& value) {
+#ifdef __CUDA_ARCH__
+#define TEGULA_STORE(space, address)                                                           \
+  if constexpr (sizeof(Words) == 8) {                                                          \
+    asm volatile("st." space ".v2.b32 [%0], {%1, %2};" ::address, "r"(value.words[0]),         \
+                 "r"(value.words[1])                                                           \
+                 : "memory");                                                                  \
+  } else {                                                                                     \
+    asm volatile("st." space ".v4.b32 [%0], {%1, %2, %3, %4};" ::address, "r"(value.words[0]), \
+                 "r"(value.words[1]), "r"(value.words[2]), "r"(value.words[3])                 \
+                 : "memory");                                                                  \
+  }
+  constexpr bool is_vector = sizeof(Words) == 8 || sizeof(Words) == 16;
+  if constexpr (is_vector && is_gmem_v<T>) {
+    TEGULA_STORE("global", "l"(__cvta_generic_to_global(&place)))
+  } else if constexpr (is_vector && is_smem_v<T>) {
+    TEGULA_STORE("shared", "r"(static_cast<unsigned>(__cvta_generic_to_shared(&place))))
+  } else {
+    place = value;
+  }
+#undef TEGULA_STORE
+#else
+  place = value;
+#endif
+}
+
 template <class T, int count>
 struct alignas(count * sizeof(T) < 16 ? count * sizeof(T) : 16) Run {
   T values[count];
@@ -160,8 +188,8 @@ TEGULA_HOST_DEVICE void copy_runs(Count count, const Source& source, Destination
       if constexpr (write == 1) {
         destination(first + i * step) = out.values[i];
       } else {
-        reinterpret_cast<Write&>(destination(first + i * step)) =
-            reinterpret_cast<const Write&>(out.values[i]);
+        store_at_once<Destination>(reinterpret_cast<Write&>(destination(first + i * step)),
+                                   reinterpret_cast<const Write&>(out.values[i]));
       }
     }
   }
