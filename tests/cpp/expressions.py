@@ -206,7 +206,7 @@ def recast(g):
 
     def law(_, wide):
         wholes = ({2 * x + half for x in wide for half in halves} for halves in ((0,), (0, 1)))
-        return narrow in wholes
+        return narrow in wholes and len(set(wide)) == len(wide)
 
     return Case(g.call("upcast<2>", a), law)
 
@@ -258,8 +258,14 @@ def cases(random, number):
     ]
 
 
-def outline(text):
-    """A printed layout without the strides of leaves of extent 1, which no coordinate can see."""
-    shape, stride = text.split(":")
-    extents = iter(re.findall(r"\d+", shape))
-    return shape + ":" + re.sub(r"_?-?\d+", lambda d: "*" if next(extents) == "1" else d[0], stride)
+def matches(ours, theirs):
+    """Whether two printed layouts agree in nesting, values and staticness.
+
+    No coordinate sees the stride of a leaf of extent 1, and our strides may be the more static.
+    """
+    (shape, strides), (their_shape, their_strides) = ours.split(":"), theirs.split(":")
+    leaves = (re.findall(r"[-_\d]+", text) for text in (shape, strides, their_strides))
+    return shape == their_shape and all(
+        extent in ("1", "_1") or mine in (stride, f"_{stride}")
+        for extent, mine, stride in zip(*leaves, strict=True)
+    )

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from cpp.expressions import cases, outline, parse
+from cpp.expressions import cases, matches, parse
 from layout.reference import values
 
 INCLUDE = Path(__file__).parents[2] / "include"
@@ -99,6 +99,6 @@ def test_results_agree_with_cute_where_it_meets_the_law(ours, theirs):
     for number, (text, found) in theirs.items():
         if lawful(number, (text, found)):
             mine = ours.get(number, ("refused:", None))
-            if (outline(mine[0]), mine[1]) != (outline(text), found):
+            if mine[1] != found or not matches(mine[0], text):
                 differences.append(f"{CASES[number].code}\n  CuTe {text}\n  ours {mine[0]}")
     assert not differences, "\n".join(differences)
