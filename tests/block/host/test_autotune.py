@@ -158,3 +158,14 @@ def test_an_error_has_only_the_users_frames():
     with pytest.raises(tegula.CompileError) as caught:
         kernel[(1,)](np.int32([0]))
     assert {str(entry.path) for entry in caught.traceback} == {__file__}
+
+
+def test_a_derived_tuner_can_tell_which_hooks_were_given(device):
+    class Derived(triton.runtime.Autotuner):
+        def __init__(self, **hooks):
+            super().__init__(total, total.arg_names, blocks(64), [], None, None, **hooks)
+            self.given = self.user_defined_pre_hook, self.user_defined_post_hook
+
+    assert Derived().given == (False, False)
+    assert Derived(post_hook=lambda named, exception: None).given == (False, True)
+    assert run(device, Derived()) == 1000

@@ -203,3 +203,11 @@ def changes_type(pointer):
 )
 def test_bad_input_is_explained(function, message):
     assert message in refusal(function)
+
+
+def test_a_default_may_be_the_zero_of_the_core_module(device):
+    @triton.jit
+    def ordered(x, descending: tl.constexpr = tl.core.CONSTEXPR_0):
+        return tl.sort(x, descending=descending)
+
+    check(device, lambda x: ordered(x), [np.int32([3, 1, 4, 2])], np.int32([1, 2, 3, 4]))

@@ -3,10 +3,13 @@
 from typing import Any
 
 from .. import language as _language
+from ._constants import constexpr
 from ._tensor import to_tensor
 from ._types import get_int_dtype
 
-__all__ = ["get_int_dtype", "to_tensor"]
+__all__ = ["CONSTEXPR_0", "get_int_dtype", "to_tensor"]
+
+CONSTEXPR_0 = constexpr(0)
 
 
 def __getattr__(name: str) -> Any:

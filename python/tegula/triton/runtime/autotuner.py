@@ -116,6 +116,9 @@ class Autotuner(_Wrapper):
         self.keys = list(key)
         self.reset_to_zero, self.restore_value = [*(reset_to_zero or ())], [*(restore_value or ())]
         self.pre_hook, self.post_hook = pre_hook, post_hook
+        # Libraries that derive their own tuners read these.
+        self.user_defined_pre_hook = pre_hook is not None
+        self.user_defined_post_hook = post_hook is not None
         pruning = prune_configs_by or {}
         self.early_config_prune = pruning.get("early_config_prune")
         self.perf_model, self.configs_top_k = pruning.get("perf_model"), pruning.get("top_k", 1.0)
