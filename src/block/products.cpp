@@ -42,7 +42,6 @@ class KernelProducts : public Products {
                             scheme.placement(operand));
     };
     if (&residence_.owner(dot.result()) == &dot) sums_.emplace(&dot, fix(Operand::C));
-
     Value* a = scheme.value(Operand::A);
     if (!carried_factors_.contains(a) && is_carried_factor(a, scheme.placement(Operand::A))) {
       carried_factors_.emplace(a, fix(Operand::A));

@@ -294,3 +294,14 @@ def test_a_product_is_a_factor_in_every_turn_of_a_later_loop(device, target):
 @pytest.mark.parametrize(("dtype", "sum_dtype"), [(np.float32, np.float32), (np.int8, np.int32)])
 def test_a_long_pipeline_whose_first_factor_passes_through_registers(device, dtype, sum_dtype):
     check_product(device, (128, 128, 32), dtype, sum_dtype, depth=1024, warps=8, stages=3)
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "sum_dtype"),
+    [(E4M3, E5M2, np.float32), (E5M2, E5M2, np.float16), (np.uint8, np.uint8, np.int32)],
+)
+def test_the_other_8_bit_types(device, target, left, right, sum_dtype):
+    a, b = (abs(whole_numbers((64, 64), np.float32, seed=seed)) for seed in (0, 1))
+    a *= 96 if left is np.uint8 else 1
+    got = multiply(device, a.astype(left), b.astype(right), np.zeros_like(a, sum_dtype), 32)
+    np.testing.assert_array_equal(got, a @ b)
