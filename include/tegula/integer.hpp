@@ -154,6 +154,11 @@ TEGULA_ABSORBS_LEFT(||, !!a, true) TEGULA_ABSORBS_RIGHT(||, !!a, true)
   }
 }
 
+template <bool condition, class A, class B>
+TEGULA_HOST_DEVICE constexpr auto conditional_return(const A& a, const B& b) {
+  return conditional_return(C<condition>{}, a, b);
+}
+
 template <detail::Number A, detail::Number B>
 TEGULA_HOST_DEVICE constexpr auto min(A a, B b) {
   return conditional_return(b < a, b, a);

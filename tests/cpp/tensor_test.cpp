@@ -64,6 +64,14 @@ TEST(Tensor, ASwizzleGivesTheSameElementsInTheLayoutAndInThePointer) {
   }
 }
 
+TEST(Tensor, TheStandardLibrarysIteratorsServe) {
+  std::vector<int> from = counting(6), to(6);
+  const auto source = make_tensor(from.begin(), make_shape(2, 3));
+  copy(source, make_tensor(to.begin(), make_shape(2, 3), LayoutRight{}));
+  EXPECT_EQ(size(source), 6);
+  EXPECT_EQ(to, std::vector<int>({0, 2, 4, 1, 3, 5}));
+}
+
 TEST(Tensor, NarrowElementsArePacked) {
   auto nibbles = make_tensor<uint4b_t>(Shape<_4, _2>{});
   static_assert(sizeof(nibbles) == 4);
@@ -126,7 +134,7 @@ TEST(Printing, ValuesAreExactAndCellsStayApart) {
 
 TEST(Printing, StreamsTakeTheSameNotation) {
   std::ostringstream out;
-  out << make_layout(make_shape(_2{}, 3)) << " " << make_tensor(counting_iterator<int>{7}, _2{});
+  out << make_layout(make_shape(_2{}, int8_t{3})) << " " << make_tensor(counting_iterator<int>{7}, _2{});
   EXPECT_EQ(out.str(), "(_2,3):(_1,_2) _2:_1\n        7\n        8\n");
 }
 

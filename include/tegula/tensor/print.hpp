@@ -109,6 +109,8 @@ template <class Out, class T>
 TEGULA_HOST_DEVICE void spell_leaf([[maybe_unused]] Out& out, const T& value) {
   if constexpr (is_same_v<Out, Console>) {
     print(value);
+  } else if constexpr (is_any_of_v<T, int8_t, uint8_t>) {
+    out << +value;
   } else {
     out << value;
   }

@@ -142,6 +142,16 @@ struct Tensor {
 
 #undef TEGULA_TENSOR_MEMBERS
 
+/// Outranks `std::size`, which a tensor of the standard library's iterators or elements also finds.
+template <class Engine, class L>
+TEGULA_HOST_DEVICE constexpr auto size([[maybe_unused]] const Tensor<Engine, L>& tensor) {
+  if constexpr (is_static_v<typename L::domain_type::shape_type>) {
+    return decltype(tensor.size()){};
+  } else {
+    return tensor.size();
+  }
+}
+
 template <class T>
 using is_tensor = C<detail::AnyTensor<T>>;
 template <class T>
@@ -201,10 +211,10 @@ TEGULA_HOST_DEVICE constexpr auto make_tensor(const First& first, const More&...
   constexpr size_t count =
       decltype(detail::lift<detail::Owned>(declval<typename L::domain_type>()))::value;
   if constexpr (detail::is_composed<L>) {
-    // A swizzle may send the last offsets beyond the plain layout's, but not beyond its period.
+    // A swizzle may send the last offsets beyond the plain layout's, but changes no higher bits.
     using Sw = decltype(get_swizzle_portion(first));
-    return Tensor<
-        ArrayEngine<T, round_up(count + decltype(first.offset())::value, Sw::period::value)>, L>();
+    constexpr size_t block = size_t{1} << (Sw::num_base + Sw::num_bits + max(-Sw::num_shft, 0));
+    return Tensor<ArrayEngine<T, round_up(count + decltype(first.offset())::value, block)>, L>();
   } else {
     return Tensor<ArrayEngine<T, count>, L>();
   }
@@ -258,7 +268,9 @@ TEGULA_HOST_DEVICE constexpr auto tensor(T&& whole) {
 /// The view whose origin is the element at `at`.
 template <class At, detail::AnyTensor T>
 TEGULA_HOST_DEVICE constexpr auto domain_offset(const At& at, T&& whole) {
-  return detail::view_of_cut(whole, domain_offset(at, whole.domain()));
+  // The origin is anywhere, so nothing proves that the coordinates of later tiles fit 32 bits.
+  const auto cut = domain_offset(at, whole.domain());
+  return detail::view_of_cut(whole, cute::make_tuple(get<0>(cut), detail::widen(get<1>(cut))));
 }
 
 /// The view of the same bits as elements of type New.

@@ -27,6 +27,10 @@ template <class T> inline constexpr bool is_coordinate = is_basis<T>;
 template <class... T> inline constexpr bool is_coordinate<ArithmeticTuple<T...>> = true;
 // clang-format on
 
+/// Leaves out iterators, which add coordinates in their own way.
+template <class T>
+concept Summand = Tuple<T> || Integer<T> || is_basis<T>;
+
 template <int index, class T>
 TEGULA_HOST_DEVICE constexpr auto mode_or_zero([[maybe_unused]] const T& t) {
   if constexpr (index < arity<T>) {
@@ -69,6 +73,22 @@ TEGULA_HOST_DEVICE constexpr auto as_arithmetic_tuple(const ScaledBasis<T, first
 
 namespace detail {
 
+/// A run-time integer of up to 32 bits as one of 64. Other leaves stay as they are.
+template <class T>
+TEGULA_HOST_DEVICE constexpr auto widen(const T& t) {
+  if constexpr (Tuple<T>) {
+    return [&]<int... I>(seq<I...>) {
+      return make_arithmetic_tuple(widen(get<I>(t))...);
+    }(tuple_seq<T>{});
+  } else if constexpr (is_basis<T>) {
+    return widen(as_arithmetic_tuple(t));
+  } else if constexpr (is_builtin_integer<T> && sizeof(T) < 8) {
+    return static_cast<int64_t>(t);
+  } else {
+    return t;
+  }
+}
+
 /// The sum of integers or of coordinates, in which missing modes count as zero.
 template <class A, class B>
 TEGULA_HOST_DEVICE constexpr auto add_coordinates(const A& a, const B& b) {
@@ -80,17 +100,38 @@ TEGULA_HOST_DEVICE constexpr auto add_coordinates(const A& a, const B& b) {
     return [&]<int... I>(seq<I...>) {
       return make_arithmetic_tuple(add_coordinates(mode_or_zero<I>(a), mode_or_zero<I>(b))...);
     }(make_seq<(arity<A> > arity<B> ? arity<A> : arity<B>)>{});
+  } else if constexpr (is_same_v<decltype(a + b), unsigned> && !has_value<0, A> && !has_value<0, B>) {
+    return widen(a) + widen(b);  // The other may be negative.
   } else {
     return a + b;
   }
 }
 
+template <class T>
+TEGULA_HOST_DEVICE constexpr auto negate_coordinate(const T& t) {
+  if constexpr (Tuple<T>) {
+    return [&]<int... I>(seq<I...>) {
+      return make_arithmetic_tuple(negate_coordinate(get<I>(t))...);
+    }(tuple_seq<T>{});
+  } else if constexpr (is_same_v<T, unsigned>) {
+    return -widen(t);
+  } else {
+    return -t;
+  }
+}
+
 }  // namespace detail
 
-template <class A, class B>
+template <detail::Summand A, detail::Summand B>
   requires(detail::is_coordinate<A> || detail::is_coordinate<B>)
 TEGULA_HOST_DEVICE constexpr auto operator+(const A& a, const B& b) {
   return detail::add_coordinates(a, b);
+}
+
+template <detail::Summand A, detail::Summand B>
+  requires(detail::is_coordinate<A> || detail::is_coordinate<B>)
+TEGULA_HOST_DEVICE constexpr auto operator-(const A& a, const B& b) {
+  return detail::add_coordinates(a, detail::negate_coordinate(as_arithmetic_tuple(b)));
 }
 
 template <detail::Integer A, class T, int... path>

@@ -165,7 +165,7 @@ TEGULA_HOST_DEVICE constexpr auto sum(const T& t) {
 
 template <detail::IntTuple A, detail::IntTuple B>
 TEGULA_HOST_DEVICE constexpr auto inner_product(const A& a, const B& b) {
-  return sum(transform_leaf(a, b, [](auto x, auto y) { return x * y; }));
+  return sum(transform_leaf(a, b, [](auto x, auto y) { return detail::widen(x) * detail::widen(y); }));
 }
 
 // Over the leaves of one tuple, or of several operands.
@@ -204,7 +204,7 @@ TEGULA_HOST_DEVICE constexpr auto shape_div(const A& extents, const B& divisor) 
 /// Each leaf of `a` times the size of the matching part of `b`.
 template <class A, class B>
 TEGULA_HOST_DEVICE constexpr auto elem_scale(const A& a, const B& b) {
-  return transform_leaf(a, b, [](const auto& x, const auto& y) { return x * size(y); });
+  return transform_leaf(a, b, [](const auto& x, const auto& y) { return detail::widen(x) * detail::widen(size(y)); });
 }
 
 template <class A, class B>
@@ -289,10 +289,12 @@ TEGULA_HOST_DEVICE constexpr auto safe_div(A a, B b) {
   return a / b;
 }
 
-/// Whether each leaf of `a` is less than that of `b`.
+/// Whether each leaf of `a` is less than that of `b`. No unsigned leaf is below a negative bound.
 template <class A, class B>
 TEGULA_HOST_DEVICE constexpr auto elem_less(const A& a, const B& b) {
-  if constexpr (!detail::Tuple<A> || !detail::Tuple<B>) {
+  if constexpr (is_any_of_v<A, unsigned, unsigned long, unsigned long long> && detail::Integer<B>) {
+    return b > 0 && a < static_cast<decltype(a + b)>(b);
+  } else if constexpr (!detail::Tuple<A> || !detail::Tuple<B>) {
     return a < b;
   } else if constexpr (detail::arity<A> > detail::arity<B>) {
     return false_type{};
