@@ -127,13 +127,15 @@ static_assert(composition(Layout<_64, _3>{}, Swizzled{})(7, _)(3) == 183);
 // Coordinates neither wrap nor lose their sign.
 TEGULA_HOST_DEVICE constexpr auto shifted_tile(int shift, unsigned tile) {
   const auto whole = make_identity_tensor(make_shape(0x7fffffff, 8));
-  return local_tile(domain_offset(make_coord(shift, 0), whole), Shape<_128, _8>{}, make_coord(tile, 0));
+  return local_tile(domain_offset(make_coord(shift, 0), whole), Shape<_128, _8>{},
+                    make_coord(tile, 0));
 }
 static_assert(get<0>(shifted_tile(-1, 0)(0U, 0U)) == -1);
 static_assert(get<0>(shifted_tile(100, 0xffffff)(127, 0)) == 0x7fffffffLL + 100);
 static_assert(get<0>(make_arithmetic_tuple(-3) + make_coord(1U)) + 0LL == -2);
 static_assert(get<1>(make_coord(5, 1U) - make_arithmetic_tuple(_2{}, 3U)) + 0LL == -2);
-static_assert(!elem_less(make_coord(3U), make_coord(-1)) && elem_less(3U, 4) && !elem_less(3U, _3{}));
+static_assert(!elem_less(make_coord(3U), make_coord(-1)) && elem_less(3U, 4) &&
+              !elem_less(3U, _3{}));
 static_assert(inner_product(make_coord(1, 70000), make_stride(_1{}, 70000)) == 4900000001);
 static_assert(get<0>(elem_scale(make_shape(70000), make_shape(70000))) == 4900000000);
 static_assert(conditional_return<false>(_1{}, 2) == 2);

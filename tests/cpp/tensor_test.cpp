@@ -134,7 +134,8 @@ TEST(Printing, ValuesAreExactAndCellsStayApart) {
 
 TEST(Printing, StreamsTakeTheSameNotation) {
   std::ostringstream out;
-  out << make_layout(make_shape(_2{}, int8_t{3})) << " " << make_tensor(counting_iterator<int>{7}, _2{});
+  out << make_layout(make_shape(_2{}, int8_t{3})) << " "
+      << make_tensor(counting_iterator<int>{7}, _2{});
   EXPECT_EQ(out.str(), "(_2,3):(_1,_2) _2:_1\n        7\n        8\n");
 }
 
@@ -143,6 +144,9 @@ TEST(PreconditionsDeathTest, RunTimeValuesAreNamed) {
   EXPECT_DEATH(make_layout(make_shape(2, 2), make_stride(3, 1)).get_1d_coord(1),
                "2 does not divide the next stride, 3");
   EXPECT_DEATH(copy(make_tensor(data, 12), make_tensor(data, 6)), "sizes 12 and 6 differ");
+  const Copy_Atom<UniversalCopy<int>, int> atom;
+  EXPECT_DEATH(copy(atom, make_tensor(data, 12), make_tensor(data, 6)), "12 .* destination 6");
+  EXPECT_DEATH(copy(atom, make_tensor(data, 6), make_tensor(data, 12)), "6 .* destination 12");
   EXPECT_DEATH(
       composition(make_layout(make_shape(4, 6, 8), make_stride(2, 3, 5)), make_layout(6, 3)),
       "the steps reach 6, and so miss the end of a mode of extent 4");

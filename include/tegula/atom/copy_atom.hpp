@@ -59,7 +59,6 @@ struct CountAtoms {
     if (left.is_known() && right.is_known() && left != right) {
       cx.refuse("the source has {x} elements, and the destination {y}", from, to);
     }
-    core::require_at_most(cx, core::Error::Overlap, left, right);
     core::require_divides(cx, core::Error::Indivisible, reads, from);
     cx.result(core::div(cx, from, reads));
   }
@@ -183,6 +182,9 @@ TEGULA_HOST_DEVICE void for_count(Count count, Work work) {
 
 template <class Atom, class Source, class Destination>
 TEGULA_HOST_DEVICE auto count_atoms(const Source& source, const Destination& destination) {
+  const Index from = size(source), to = size(destination);
+  TEGULA_REQUIRE(from * Atom::NumValDst == to * Atom::NumValSrc,
+                 "copy: the source has %lld elements, and the destination %lld", from, to);
   return lift<CountAtoms>(source.shape(), destination.shape(), Int<Atom::NumValSrc>{},
                           Int<Atom::NumValDst>{});
 }

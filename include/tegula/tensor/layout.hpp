@@ -365,7 +365,7 @@ TEGULA_HOST_DEVICE constexpr auto coshape(const L& layout) {
   return detail::lift<detail::Coshape>(layout_of<I...>(layout.domain()));
 }
 
-/// With no negative stride, the number of elements that storage for the layout needs.
+/// With no negative stride and no swizzle, the number of elements that storage needs.
 template <int... I, detail::AnyLayout L>
 TEGULA_HOST_DEVICE constexpr auto cosize(const L& layout) {
   return detail::lift<detail::Cosize>(layout_of<I...>(layout.domain()));

@@ -100,7 +100,8 @@ TEGULA_HOST_DEVICE constexpr auto add_coordinates(const A& a, const B& b) {
     return [&]<int... I>(seq<I...>) {
       return make_arithmetic_tuple(add_coordinates(mode_or_zero<I>(a), mode_or_zero<I>(b))...);
     }(make_seq<(arity<A> > arity<B> ? arity<A> : arity<B>)>{});
-  } else if constexpr (is_same_v<decltype(a + b), unsigned> && !has_value<0, A> && !has_value<0, B>) {
+  } else if constexpr (is_same_v<decltype(a + b), unsigned> && !has_value<0, A> &&
+                       !has_value<0, B>) {
     return widen(a) + widen(b);  // The other may be negative.
   } else {
     return a + b;

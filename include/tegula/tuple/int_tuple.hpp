@@ -165,7 +165,8 @@ TEGULA_HOST_DEVICE constexpr auto sum(const T& t) {
 
 template <detail::IntTuple A, detail::IntTuple B>
 TEGULA_HOST_DEVICE constexpr auto inner_product(const A& a, const B& b) {
-  return sum(transform_leaf(a, b, [](auto x, auto y) { return detail::widen(x) * detail::widen(y); }));
+  return sum(
+      transform_leaf(a, b, [](auto x, auto y) { return detail::widen(x) * detail::widen(y); }));
 }
 
 // Over the leaves of one tuple, or of several operands.
@@ -204,7 +205,8 @@ TEGULA_HOST_DEVICE constexpr auto shape_div(const A& extents, const B& divisor) 
 /// Each leaf of `a` times the size of the matching part of `b`.
 template <class A, class B>
 TEGULA_HOST_DEVICE constexpr auto elem_scale(const A& a, const B& b) {
-  return transform_leaf(a, b, [](const auto& x, const auto& y) { return detail::widen(x) * detail::widen(size(y)); });
+  return transform_leaf(
+      a, b, [](const auto& x, const auto& y) { return detail::widen(x) * detail::widen(size(y)); });
 }
 
 template <class A, class B>
