@@ -185,3 +185,9 @@ def test_heads_may_lie_far_apart(target):
     x[...] = values = operands(3, 3, 10, 10, 64, FP16)[0]
     assert x.strides[1] > 2**31
     assert_close(ops.attention(x, x, x), exact(values, values, values))
+
+
+def test_a_mask_in_place_of_causal_is_refused():
+    x = np.ones((4, 8), np.float16)
+    with pytest.raises(tegula.ArgumentError, match="not a mask"):
+        ops.attention(x, x, x, causal=np.ones((4, 4), bool))

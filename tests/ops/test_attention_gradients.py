@@ -63,9 +63,9 @@ def test_sharp_weights_are_as_accurate(place):
     assert_as_accurate_as_pytorch(tensors(place, 1, 1, 100, 600, 128), scale=0.5)
 
 
-@pytest.mark.parametrize("size", [64, 256])
-def test_before_hopper(monkeypatch, size):
-    monkeypatch.setenv("TEGULA_TARGET", "sm_80")
+@pytest.mark.parametrize(("name", "size"), [("sm_80", 64), ("sm_80", 256), ("sm_86", 256)])
+def test_before_hopper(monkeypatch, name, size):
+    monkeypatch.setenv("TEGULA_TARGET", name)
     assert_as_accurate_as_pytorch(tensors("cpu", 2, 1, 70, 90, size, batch=2), causal=True)
 
 

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import tegula
@@ -103,3 +104,46 @@ def test_refusals_name_the_callers_line(torch, random):
     assert x.is_leaf and torch.allclose(x.sum(), x.new_tensor(4.0))
     with torch.no_grad():
         assert not ops.softmax(x).requires_grad
+
+
+@pytest.mark.parametrize("kind", ["array", "parameter", "chunk", "no_grad", "inference"])
+def test_an_out_that_autograd_cannot_record_is_written_with_a_warning(torch, kind):
+    x, base = torch.randn(4, 8, requires_grad=True), torch.zeros(8, 8)
+    out = {
+        "array": lambda: np.zeros((4, 8), np.float32),
+        "parameter": lambda: torch.zeros(4, 8, requires_grad=True),
+        "chunk": lambda: base.chunk(2)[1],
+        "no_grad": torch.no_grad()(lambda: base[:4]),
+        "inference": torch.inference_mode()(lambda: torch.zeros(4, 8)),
+    }[kind]()
+    with pytest.warns(UserWarning, match="no gradient will flow") as caught:
+        assert ops.softmax(x, out) is out
+    assert caught[0].filename == __file__
+    torch.testing.assert_close(torch.as_tensor(out), x.softmax(-1))
+
+
+def test_an_input_may_come_from_inference_mode(torch, random):
+    with torch.inference_mode():
+        x = random(4, 8)
+    weight = random(8).requires_grad_()
+    ops.rms_norm(x, weight).sum().backward()
+    torch.testing.assert_close(weight.grad, torch.nn.functional.rms_norm(x, [8], eps=1e-5).sum(0))
+
+
+def test_a_second_derivative_is_an_error_and_not_zero(torch, random):
+    x, slopes = random(4, 8).requires_grad_(), random(4, 8)
+    (first,) = torch.autograd.grad(ops.layer_norm(x), x, slopes, create_graph=True)
+    torch.testing.assert_close((first,), torch.autograd.grad(ops.layer_norm(x), x, slopes))
+    with pytest.raises(NotImplementedError, match="no second derivative"):
+        torch.autograd.grad(first.square().sum() + x.sum(), x)
+
+
+def test_lazily_negated_views_keep_their_sign(torch, random):
+    x, slopes = (torch.complex(random(4, 8), random(4, 8)).conj().imag for _ in range(2))
+    assert x.requires_grad_().is_neg()
+    found, wanted = (
+        (y, *torch.autograd.grad(y, x, slopes)) for y in (ops.softmax(x), x.softmax(-1))
+    )
+    torch.testing.assert_close(found, wanted)
+    with pytest.raises(tegula.ArgumentError, match="negated"):
+        ops.softmax(random(4, 8), slopes)

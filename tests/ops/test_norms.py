@@ -105,3 +105,9 @@ def test_bad_operands_are_refused_before_any_write():
             layer_norm(**{"x": x, **options}, out=out)
         assert error.value.filename == __file__
     assert np.all(out == 7)
+
+
+@pytest.mark.parametrize("eps", [1e300, 10**400, float("nan")], ids=["huge", "integer", "nan"])
+def test_an_eps_beyond_float32_is_refused(eps):
+    with pytest.raises(tegula.ArgumentError, match="`eps` must be"):
+        rms_norm(np.ones((4, 8), np.float32), eps=eps)

@@ -97,3 +97,9 @@ def test_a_misaligned_operand_is_refused_at_the_callers_line():
     with pytest.raises(tegula.ArgumentError, match="not aligned to 4 bytes") as error:
         softmax(np.zeros(17, np.uint8)[1:].view(np.float32))
     assert error.value.filename == __file__
+
+
+def test_in_place_ignores_the_stride_of_an_axis_of_size_one():
+    x = np.ones((4, 8), np.float32)
+    softmax(x[:, None], x.reshape(4, 1, 8))
+    assert (x == 1 / 8).all()

@@ -29,6 +29,8 @@ def attention(q: Any, k: Any, v: Any, *, causal: bool = False, scale: float | No
         scale = max(q.shape[-1], 1) ** -0.5
     elif not isinstance(scale, numbers.Real) or not abs(scale) <= _LARGEST_SCALE:
         refuse(f"`scale` must be a number within ±{_LARGEST_SCALE}, not {scale!r}")
+    if mask := getattr(causal, "shape", ()):
+        refuse(f"`causal` must be True or False, not a mask of the shape {tuple(mask)}")
     inputs = map(_with_four_axes, (q, k, v))
     out = differentiable(forward, backward, None, *inputs, float(scale), bool(causal))
     return out if len(shape) == 4 else out.reshape(shape)

@@ -7,13 +7,14 @@ weights again but neither needs atomics. Scores are in units of log 2.
 import math
 from typing import Any, NamedTuple
 
-from .. import triton
+from .. import _native, triton
 from ..triton import language
 from ._operands import Operand
 
 tl: Any = language  # A type checker cannot follow what tracing makes of blocks and constants.
 
 TILE = 64  # the rows that a program owns
+_WIDE_BACKWARD_BYTES = 128 * 1024  # Without this much shared memory, wide heads take half a tile.
 _LOG2_E = math.log2(math.e)
 _LOWEST = -3.4028234663852886e38  # the least finite float32
 
@@ -156,9 +157,9 @@ def query_gradient_kernel(
     d_q.store(batch, head, rows, d_queries * scale)
 
 
-def _grid(operand: Operand) -> tuple[int]:
+def _grid(operand: Operand, tile: int) -> tuple[int]:
     batches, heads, rows, _ = operand.shape
-    return (batches * heads * triton.cdiv(rows, TILE),)
+    return (batches * heads * triton.cdiv(rows, tile),)
 
 
 def _run(
@@ -166,10 +167,12 @@ def _run(
 ) -> None:
     q, k, v = operands[:3]
     is_wide = max(q.shape[3], v.shape[3]) > 128
-    sizes = q.shape[1], q.shape[1] // k.shape[1], scale, causal, TILE, 32 if is_wide else 64
+    is_cramped = _native.shared_capacity_of(q.device) < _WIDE_BACKWARD_BYTES
+    tile = TILE // 2 if is_wide and is_cramped and kernel is not forward_kernel else TILE
+    sizes = q.shape[1], q.shape[1] // k.shape[1], scale, causal, tile, 32 if is_wide else 64
     matrices = map(Matrices.of, operands)
     options = {"num_warps": 8, "num_stages": 1} if is_wide else {"num_warps": 4, "num_stages": 2}
-    kernel[_grid(owned)](*matrices, *others, *sizes, **options)
+    kernel[_grid(owned, tile)](*matrices, *others, *sizes, **options)
 
 
 def attend(inputs: Any, out: Operand, log_totals: Operand, scale: float, causal: bool) -> None:

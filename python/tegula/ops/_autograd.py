@@ -2,10 +2,11 @@
 
 import functools
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._operands import refuse
+from ._operands import caller
 
 # forward(out, *inputs) gives the result, and the values that `backward` needs.
 Forward = Callable[..., tuple[Any, Sequence[Any]]]
@@ -20,22 +21,42 @@ def differentiable(forward: Forward, backward: Backward, out: Any, *inputs: Any)
     tensors = [each for each in (out, *inputs) if torch and isinstance(each, torch.Tensor)]
     if not torch or not tensors:
         return forward(out, *inputs)[0]
-    if not (torch.is_grad_enabled() and any(each.requires_grad for each in tensors)) or (
-        tensors[0] is out and _is_parameter(out)
-    ):
-        result = forward(out, *inputs)[0]
-        if tensors[0] is out and not out.is_inference():
-            torch.autograd.graph.increment_version(out)  # in case an earlier operation saved it
-        return result
-    if any(hasattr(each, "__dlpack__") and not torch.is_tensor(each) for each in (out, *inputs)):
-        refuse("a tensor that requires a gradient can only be combined with PyTorch's tensors")
-    return _function(torch, forward, backward).apply(out, *inputs)
+    if any(each.is_neg() for each in tensors):  # Such a view's memory lacks the sign.
+        inputs = tuple(each.resolve_neg() if torch.is_tensor(each) else each for each in inputs)
+    tracked = [each for each in tensors if each.requires_grad] if torch.is_grad_enabled() else []
+    if tracked and all(each is out and _is_parameter(out) for each in tracked):
+        tracked = []  # Overwriting a parameter with constants loses no history.
+    obstacle = tracked and _obstacle(torch, out, inputs)
+    if tracked and not obstacle:
+        return _function(torch, forward, backward).apply(out, *inputs)
+    result = forward(out, *inputs)[0]
+    if tensors[0] is out and not out.is_inference():
+        torch.autograd.graph.increment_version(out)  # in case an earlier operation saved it
+    if obstacle:
+        message = f"no gradient will flow through this operation, as {obstacle}"
+        warnings.warn(message, stacklevel=caller()[1])
+    return result
 
 
 def _is_parameter(tensor: Any) -> bool:
-    """Autograd cannot give a leaf a history, so writing to one is not recorded."""
     base = tensor if tensor._base is None else tensor._base
     return bool(base.is_leaf and base.requires_grad)
+
+
+def _obstacle(torch: Any, out: Any, inputs: Sequence[Any]) -> str | None:
+    """Why autograd cannot record an operation, if it cannot."""
+    if any(hasattr(each, "__dlpack__") and not torch.is_tensor(each) for each in (out, *inputs)):
+        return "not all its tensors are PyTorch's"
+    if not torch.is_tensor(out):
+        return None
+    if _is_parameter(out):
+        return "`out` is a leaf that requires a gradient"
+    if out.is_inference():
+        return "`out` was made in inference mode"
+    views = torch._C._autograd
+    if out._base is not None and views._get_creation_meta(out) != views.CreationMeta.DEFAULT:
+        return "`out` is a view that autograd cannot modify, such as one from `chunk` or `no_grad`"
+    return None
 
 
 @functools.cache
@@ -44,20 +65,36 @@ def _function(torch: Any, forward: Forward, backward: Backward) -> Any:
         result, saved = forward(out, *inputs)
         if out is not None:
             context.mark_dirty(out)
-        context.save_for_backward(*(each if torch.is_tensor(each) else None for each in saved))
+        tensors = [each if torch.is_tensor(each) else None for each in saved]
+        # Nothing would notice a later write to an inference tensor, so only a copy may be saved.
+        context.save_for_backward(
+            *(
+                each.clone() if each is not None and each.is_inference() else each
+                for each in tensors
+            )
+        )
         context.constants = [None if torch.is_tensor(each) else each for each in saved]
         return result
 
-    @torch.autograd.function.once_differentiable
     def replay(context: Any, gradient: Any) -> tuple[Any, ...]:
         pairs = zip(context.saved_tensors, context.constants, strict=True)
         saved = [constant if tensor is None else tensor for tensor, constant in pairs]
         overwritten, *needed = context.needs_input_grad
-        gradients = backward(gradient, needed, *saved)
+        # With `create_graph`, the gradients must stay tied to all that they depend on. Otherwise
+        # a second derivative would take them for constants, and be wrong without a word.
+        derive = derivative.apply if torch.is_grad_enabled() else backward
+        gradients = derive(gradient.resolve_neg(), needed, *saved)
         padding = [None] * (len(needed) - len(gradients))
         return torch.zeros_like(gradient) if overwritten else None, *gradients, *padding
 
-    # The class's name shows in `grad_fn` and in profiles.
+    def refuse_second(*_: Any) -> None:
+        raise NotImplementedError(f"{name} has no second derivative")
+
+    def define(name: str, forward: Any, backward: Any) -> Any:
+        methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+        return type(name, (torch.autograd.Function,), methods)
+
+    # A class's name shows in `grad_fn` and in profiles.
     name = "Tegula" + forward.__module__.rpartition(".")[2].title().replace("_", "")
-    methods = {"forward": staticmethod(record), "backward": staticmethod(replay)}
-    return type(name, (torch.autograd.Function,), methods)
+    derivative = define(name + "Gradient", lambda _, *rest: (*backward(*rest),), refuse_second)
+    return define(name, record, replay)

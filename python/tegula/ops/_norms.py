@@ -44,6 +44,7 @@ LAYER_BACKWARD = (
 )
 _SMALL_BYTES = 2**20  # Partial sums may always take this much, so that few rows still run at once.
 _SUM_THREADS = 512
+_LARGEST_EPS = 3.4e38
 
 
 def rms_norm(x: Any, weight: Any = None, eps: float = 1e-5, *, out: Any = None) -> Any:
@@ -73,8 +74,8 @@ def forward(
 ) -> tuple[Any, Sequence[Any]]:
     source = float_rows("x", x)
     parameters = [_parameter("weight", weight, source), _parameter("bias", bias, source)]
-    if not isinstance(eps, numbers.Real) or not float(eps) >= 0:
-        refuse(f"`eps` must be a number that is not negative, not {eps!r}")
+    if not isinstance(eps, numbers.Real) or eps < 0 or not eps <= _LARGEST_EPS:
+        refuse(f"`eps` must be a number that is not negative and fits float32, not {eps!r}")
     target = result(out, source.shape, source)
     target.require_apart(source, *parameters)
     if not source.is_empty:

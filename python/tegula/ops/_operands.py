@@ -15,11 +15,18 @@ FLOATS = cute.BFloat16, cute.Float16, cute.Float32
 _OVERLAP_EFFORT: Any = 10_000  # Older NumPy releases type `max_work` as only -1 or 0.
 
 
+def caller() -> tuple[Any, int]:
+    """The frame that called the operation, and its `stacklevel` for a warning."""
+    frame: Any = sys._getframe(1)
+    level = 1
+    while frame.f_back and frame.f_globals.get("__package__") in (__package__, "torch.autograd"):
+        frame, level = frame.f_back, level + 1
+    return frame, level
+
+
 def refuse(message: str) -> NoReturn:
     """Raises an error about the line that called the operation."""
-    frame: Any = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") in (__package__, "torch.autograd"):
-        frame = frame.f_back
+    frame, _ = caller()
     raise located(ArgumentError, message, (frame.f_code.co_filename, frame.f_lineno, 0, 0))
 
 
@@ -99,7 +106,9 @@ class Operand:
         return count
 
     def is_same_view(self, other: "Operand") -> bool:
-        return (self.address, self.strides) == (other.address, other.strides)
+        """For operands of one shape. The stride of an axis of size 1 means nothing."""
+        axes = zip(self.shape, self.strides, other.strides, strict=True)
+        return self.address == other.address and all(n == 1 or a == b for n, a, b in axes)
 
     def _span(self) -> tuple[int, int]:
         """The first byte, and the one after the last."""
@@ -151,8 +160,10 @@ def result(out: Any, shape: tuple[int, ...], like: Operand) -> Operand:
     operand.require_shape(shape)
     if operand.read_only:
         refuse("`out` is read-only")
+    if hasattr(out, "is_neg") and out.is_neg():
+        refuse("`out` is a lazily negated view\nhint: use `out.resolve_neg()`")
     if operand.repeats_elements():
-        refuse(f"`out` has the strides {operand.strides}, so its elements overlap")
+        refuse(f"`out` has the strides {operand.strides}, so its elements overlap or interleave")
     return operand
 
 
@@ -167,7 +178,8 @@ def allocate(shape: tuple[int, ...], like: Operand, dtype: str | None = None) ->
     if type(tensor).__module__.startswith("cupy"):
         with tensor.device:
             return Operand("out", sys.modules["cupy"].empty(shape, dtype or tensor.dtype))
-    refuse(f"cannot make a result like a {type(tensor).__name__}\nhint: pass one as `out=`")
+    hint = "use NumPy, PyTorch or CuPy, or pass `out=` if the operation takes it"
+    refuse(f"cannot make a result like a {type(tensor).__name__}\nhint: {hint}")
 
 
 def any_tensor(dtype: Any, shape: Sequence[Any], vector_axis: int | None = None) -> cute.Tensor:
