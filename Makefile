@@ -35,9 +35,7 @@ format: .venv/ready
 
 # Needs a Hopper GPU, and PyTorch and Triton in the virtual environment.
 bench: build
-	$(BIN)/python benchmarks/matmul.py
-	$(BIN)/python benchmarks/attention.py
-	$(BIN)/python benchmarks/rows.py
+	$(BIN)/python benchmarks/ops.py
 	$(BIN)/python benchmarks/triton_peer.py
 
 clean:

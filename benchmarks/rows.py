@@ -109,13 +109,25 @@ def _rate(matrices: int, seconds: float) -> float:
     return matrices * 2e-9 * ELEMENTS / seconds
 
 
+def _inputs(operation: Operation, width: int) -> list[list[torch.Tensor]]:
+    shape = ELEMENTS // width, width
+    sets = input_sets(shape, shape, *[(width,)] * operation.weights)
+    if not operation.labelled:
+        return sets
+    target = torch.randint(width, shape[:1], device=sets[0][0].device)
+    return [[slopes[:, 0].float(), x, target] for slopes, x in sets]
+
+
+def compile_peer(name: str, width: int) -> None:
+    operation = OPERATIONS[name]
+    torch.compiler.reset()
+    _both(torch.compile(operation.theirs, dynamic=False), *_inputs(operation, width)[0])
+
+
 def measure_operation(name: str, width: int, rounds: int = 7) -> list[Figure]:
     """The backward pass takes the time of both passes, less that of the forward one."""
-    operation, shape = OPERATIONS[name], (ELEMENTS // width, width)
-    sets = input_sets(shape, shape, *[(width,)] * operation.weights)
-    if operation.labelled:
-        target = torch.randint(width, shape[:1], device=sets[0][0].device)
-        sets = [[slopes[:, 0].float(), x, target] for slopes, x in sets]
+    operation = OPERATIONS[name]
+    sets = _inputs(operation, width)
     _check(operation, *sets[0])
     torch.compiler.reset()
     functions = {"Tegula": operation.ours, "peer": torch.compile(operation.theirs, dynamic=False)}
