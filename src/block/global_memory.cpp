@@ -169,15 +169,10 @@ void GlobalMemory::store(const Op& op) {
 }
 
 /// Floats are added several at a time, and nobody waits for what was there.
-bool GlobalMemory::add_without_result(const Op& op) {
+void GlobalMemory::add_without_result(const Op& op, const Accesses& accesses,
+                                      const Values& values) {
   const auto& atomic = op.get<ir::Atomic>();
   const Type type = op.result()->type.element();
-  const bool hopper = builder_.target().sm >= 90;
-  const bool exists =
-      type == Scalar::F32 || type == Scalar::F16 || (type == Scalar::BF16 && hopper);
-  if (atomic.name != "atomic_add" || !exists || lowering_.live(op.result())) return false;
-  const Accesses accesses = split(op, hopper ? 16 : 4, true);
-  const Values values = lowering_.fetch(op.operands[2], domain(op), accesses.placement);
   for (size_t i = 0; i < accesses.pointers.size(); ++i) {
     Values operands =
         lowering_.to_words(std::span(values).subspan(i * accesses.width, accesses.width));
@@ -202,7 +197,6 @@ bool GlobalMemory::add_without_result(const Op& op) {
                                                : 70},
         operands, {}, accesses.masks[i]);
   }
-  return true;
 }
 
 /// A block's atomics are relaxed, between one fence before them and one after.
@@ -210,8 +204,20 @@ void GlobalMemory::update(const Op& op) {
   const auto& atomic = op.get<ir::Atomic>();
   const Shape shape = domain(op);
   const bool single = shape.size() == 1, is_used = lowering_.live(op.result());
+  const bool commutes = !single && !is_used && atomic.name == "atomic_add";
+  const bool hopper = builder_.target().sm >= 90;
+  const Type type = op.result()->type;
+  const bool in_vectors =
+      commutes && (type == Scalar::F32 || type == Scalar::F16 || (type == Scalar::BF16 && hopper));
+  const Accesses accesses = split(op, !in_vectors ? 1 : hopper ? 16 : 4, true);
+  std::vector<Values> columns;
+  for (Value* operand : std::span(op.operands).subspan(2)) {
+    columns.push_back(lowering_.fetch(operand, shape, accesses.placement));
+  }
+
+  // Only now, since a barrier for the operands would pass for one after the access.
   Touch touch = describe(op, true);
-  if (!single && !is_used && atomic.name == "atomic_add") {
+  if (commutes) {
     touch.owners = kCommuting;
     touch.owners_hold_in = nullptr;
   }
@@ -220,12 +226,8 @@ void GlobalMemory::update(const Op& op) {
   lowering_.touch(releases(atomic) ? everything : touch);
   const std::string fence[] = {"acq_rel", atomic.scope};
   if (!single && releases(atomic)) ir::intrinsic(builder_, "fence", {}, fence);
-  if (!single && add_without_result(op)) return;
+  if (in_vectors) return add_without_result(op, accesses, columns[0]);
 
-  const Accesses accesses = split(op, 1, true);
-  std::vector<Values> columns;
-  for (Value* operand : std::span(op.operands).subspan(2))
-    columns.push_back(lowering_.fetch(operand, shape, accesses.placement));
   const std::string modifiers[] = {single ? atomic.semantics : "relaxed", atomic.scope};
   Value* zero = builder_.constant(op.result()->type, 0);
   Values before(accesses.pointers.size());

@@ -33,7 +33,7 @@ class GlobalMemory {
   Accesses split(const Op& op, int max_bytes, bool by_owners);
   void verify_hints(const Op& op, const Accesses& accesses);
   Touch describe(const Op& op, bool by_owners);
-  bool add_without_result(const Op& op);
+  void add_without_result(const Op& op, const Accesses& accesses, const Values& values);
 
   Lowering& lowering_;
   ir::Builder& builder_;

@@ -176,3 +176,48 @@ def test_a_sum_joins_its_dot_unless_that_would_lose_bits(device, dtype, adds):
     compiled = kernel[(1,)](device.array(np.ones((64, 64), dtype)), out)
     assert set(device.numpy(out).flat) == {2**22 + 65}
     assert ("add.rn.f32" in compiled.asm["ptx"]) == adds
+
+
+def test_an_atomic_whose_values_change_threads_precedes_a_later_load(device):
+    @triton.jit
+    def kernel(sums, x, out):
+        rows, columns = tl.arange(0, 32)[:, None], tl.arange(0, 32)[None, :]
+        across, down = rows * 32 + columns, columns * 32 + rows
+        values = tl.load(x + down)
+        tl.store(x + down, values + 1)
+        tl.atomic_add(sums + across, values, sem="relaxed")
+        tl.store(out + down, tl.load(sums + down))
+
+    x = np.arange(1024, dtype=np.int32).reshape(32, 32)
+    sums, out = (device.array(np.zeros_like(x)) for _ in range(2))
+    kernel[(1,)](sums, device.array(x), out)
+    np.testing.assert_array_equal(device.numpy(out), x.T)
+
+
+def test_halves_that_lanes_share_change_threads(device):
+    @triton.jit
+    def kernel(keys, values, turns):
+        state = tl.zeros((16, 64), tl.float32)
+        for turn in range(turns):
+            at = values + turn * 16 + tl.arange(0, 16)
+            key = tl.load(keys + turn * 64 + tl.arange(0, 64)).to(tl.float32)
+            value = tl.load(at).to(tl.float32) - tl.sum(state * key[None, :], 1)
+            tl.store(at, value)
+            state += key[None, :] * value[:, None]
+
+    values = device.array(np.ones((2, 16), np.float16))
+    kernel[(1,)](device.array(np.ones(128, np.float16)), values, 2, num_warps=1)
+    assert device.numpy(values).tolist() == [[1] * 16, [-63] * 16]
+
+
+def test_programs_of_several_warps_wait_for_later_ones(device):
+    @triton.jit
+    def kernel(count, seen):
+        tl.atomic_add(count, 1)
+        while tl.load(count, volatile=True) < tl.num_programs(0):
+            pass
+        tl.store(seen + tl.program_id(0), tl.atomic_add(count, 0))
+
+    seen = device.array(np.zeros(9, np.int32))
+    kernel[(9,)](device.array(np.zeros(1, np.int32)), seen)
+    assert device.numpy(seen).tolist() == [9] * 9

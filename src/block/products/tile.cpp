@@ -210,7 +210,7 @@ void store_tile(Lowering& lowering, const Tile& tile, const Placement& placement
   const Bits lanes(placement.threads.begin(), placement.threads.begin() + kLaneBits);
   const bool has_matrices =
       builder.target().sm >= atoms::instruction(atoms::CopyKind::StoreMatrix).sm &&
-      index_of(lanes, kNone) == kNone;
+      std::count(lanes.begin(), lanes.end(), kNone) == 0;
   const Accesses accesses = choose_accesses(tile.layout, placement, has_matrices);
   const Placement ordered = in_access_order(placement, accesses.within);
   const Addresses addresses(lowering, tile, accesses.threads);

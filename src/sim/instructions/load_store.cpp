@@ -40,6 +40,7 @@ void load(Warp& warp, const Instruction& instruction, Mask lanes) {
   if (!ordering.strong) return;
   warp.order.observe(lanes, located.hosts.data(), ordering);
   warp.note_poll(Wait::memory);
+  warp.cluster.has_polled = true;
   warp.block.visits.see_all();
 }
 

@@ -107,7 +107,9 @@ class Cluster {
   uint64_t turn = 0, number = 0, first_agent = 0;
   Dim3 position;
   NearSignals signals;
-  Clock released_maps;       ///< The writes that a tensor map's release fence has covered.
+  Clock released_maps;  ///< The writes that a tensor map's release fence has covered.
+  /// Whether a thread has polled memory of late. A loop with a barrier never stops at its poll.
+  bool has_polled = false;
   uint64_t idle_rounds = 0;  ///< For how long every thread that could run has only polled.
 
   std::vector<std::byte> scratch;

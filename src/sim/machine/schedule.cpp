@@ -6,6 +6,7 @@
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "sim/machine/cluster.hpp"
 #include "sim/machine/special.hpp"
@@ -176,12 +177,13 @@ class Schedule {
         }
       }
       if (threads_ == 1 && grid_.kernel.blocks_communicate &&
-          (idle || round % kRoundsBetweenAdmissions == 0) &&
-          std::any_of(resident.begin(), resident.end(),
-                      [](auto& one) { return one->polls_memory(); })) {
+          (idle || round % kRoundsBetweenAdmissions == 0)) {
+        size_t pollers = 0;
+        for (auto& one : resident)
+          pollers += (std::exchange(one->has_polled, false) && !idle) || one->polls_memory();
         // Waiting clusters double their number, or a barrier of the grid would take squared time.
-        for (size_t wanted = idle ? resident.size() : 1; wanted > 0 && admit(resident, worker);
-             --wanted)
+        for (size_t wanted = idle && pollers ? resident.size() : pollers;
+             wanted > 0 && admit(resident, worker); --wanted)
           idle = false;
       }
       for (auto& cluster : resident) cluster->idle_rounds = idle ? cluster->idle_rounds + 1 : 0;
