@@ -13,15 +13,22 @@ import tegula
 SYNCHRONISATION = re.compile(r"try_wait|wait_group|commit_group|\bfence\b|bar\.sync|cluster\.wait")
 # A cluster barrier publishes an mbarrier's initialisation, and bulk stores finish by themselves.
 UNNEEDED = re.compile(r"fence\.mbarrier_init|bulk\.wait_group\.read 0")
+SCRIPT = """
+import numpy
+from tegula.ops import _matmul_costs, matmul
+plan = _matmul_costs.Plan(128, 256, 2, False, (2, 1), stages=4, buffers=2)
+_matmul_costs.choose = lambda *_: plan
+a = numpy.ones((8, 8), "f2")
+matmul(a, a.T)
+"""
 
 
 @pytest.fixture(scope="module")
 def lines(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dump")
-    script = "import numpy, tegula.ops; a = numpy.ones((8, 8), 'f2'); tegula.ops.matmul(a, a.T)"
     settings = {"TEGULA_DUMP": str(folder), "TEGULA_TARGET": "sm_90a"}
     settings["PYTHONPATH"] = os.pathsep.join(sys.path)
-    subprocess.run([sys.executable, "-c", script], env=os.environ | settings, check=True)
+    subprocess.run([sys.executable, "-c", SCRIPT], env=os.environ | settings, check=True)
     (path,) = folder.glob("*.ptx")
     return path.read_text().splitlines()
 
@@ -31,7 +38,8 @@ def multiply(lines):
     random = np.random.default_rng(0)
     a, b = (random.integers(-2, 3, (rows, 320)).astype(np.float16) for rows in (256, 512))
     out = np.zeros((256, 512), np.float16)
-    maps = [tegula.TensorMap(x, (rows, 64), 128) for x, rows in ((a, 128), (b, 128), (out, 64))]
+    boxes = (a, 128), (b, 128), (out, 16)
+    maps = [tegula.TensorMap(x[None], (1, rows, 64), 128) for x, rows in boxes]
     (kernel,) = tegula.load_ptx("\n".join(lines)).values()
     kernel.launch(*maps, 1, 2, 5, grid=2, block=384, cluster=2, smem=227 * 1024)
     return out, a.astype(np.float32) @ b.astype(np.float32).T
@@ -60,5 +68,5 @@ def test_each_removal_is_reported(lines):
         except tegula.KernelFault:
             continue
         missed += [f"{number + 1}: {lines[number]}" for number in removed]
-    assert len(planted) > 20
+    assert len(planted) >= 20
     assert missed == []

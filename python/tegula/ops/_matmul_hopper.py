@@ -1,203 +1,272 @@
 """A persistent, warp-specialised matrix product with TMA and wgmma.
 
 A block stays on its multiprocessor and takes tile after tile of the result. One warp loads the
-factors into a ring of stages; two warpgroups multiply them, 64 rows each, and store the result.
-The two blocks of a cluster work one above the other, and each loads half of their common B.
+factors into a ring of stages; warpgroups multiply them, and store the result. A `Plan` says how
+large the tiles are, and how warpgroups and the blocks of a cluster share them.
 """
 
+import math
 from typing import Any
 
 from .. import cute
 from ..cute import arch, pipeline
 from ..cute.nvgpu import cpasync, warpgroup
 from ..cute.utils import LayoutEnum, SmemAllocator, hopper_helpers
+from ._matmul_epilogue import Epilogue
+from ._matmul_plans import SLAB, STEP_BYTES, Plan
+from ._matmul_store import Writer, make_store_map
 
-TILE = TILE_M, TILE_N, TILE_K = 128, 256, 64
-PIECE = PIECE_M, PIECE_N = 64, 64  # what one warpgroup stores at a time
-STAGES = 4
-PIECE_STAGES = 2
-CLUSTER = 2
-GROUPS = TILE_M // PIECE_M
-BAND = 8  # rows of tiles that are walked together, so that both factors stay in the L2 cache
+BAND = 2048  # rows of the result that are walked together, so that both factors stay in L2
 
 
-@cute.jit
-def multiply(a: cute.Tensor, b: cute.Tensor, out: cute.Tensor, clusters: cute.Constexpr) -> None:
-    b = cute.select(b, mode=[1, 0])  # (N, K), as the instructions see it
-    dtype = a.element_type
-    a_order, b_order = LayoutEnum.from_tensor(a), LayoutEnum.from_tensor(b)
-    majors = a_order.sm90_mma_major_mode(), b_order.sm90_mma_major_mode()
+def multiply(
+    plan: Plan, a: cute.Tensor, b: cute.Tensor, out: cute.Tensor, epilogue: Epilogue, clusters: Any
+) -> None:
+    """Takes (M, K, batch), (N, K, batch) and (M, N, batch). `clusters` can run at once."""
+    depth = STEP_BYTES // a.element_type.bytes
+    down, across = plan.cluster
+    majors = [LayoutEnum.from_tensor(factor).sm90_mma_major_mode() for factor in (a, b)]
     mma = hopper_helpers.make_trivial_tiled_mma(
-        dtype, dtype, *majors, cute.Float32, (1, 1, 1), (PIECE_M, TILE_N)
+        a.element_type, b.element_type, *majors, cute.Float32, (1, 1, 1), (SLAB, plan.columns)
     )
-    layouts = (
-        hopper_helpers.make_smem_layout_a(a_order, TILE, dtype, STAGES),
-        hopper_helpers.make_smem_layout_b(b_order, TILE, dtype, STAGES),
-        hopper_helpers.make_smem_layout_epi(
-            dtype, LayoutEnum.ROW_MAJOR, PIECE, GROUPS * PIECE_STAGES
-        ),
+    factors = (
+        Factor(a, (plan.rows, depth), plan.stages, across),
+        Factor(b, (plan.columns, depth), plan.stages, down),
     )
-    load, load_for_both = cpasync.CopyBulkTensorTileG2SOp, cpasync.CopyBulkTensorTileG2SMulticastOp
-    maps = (
-        cpasync.make_tiled_tma_atom(load(), a, layouts[0], (TILE_M, TILE_K)),
-        cpasync.make_tiled_tma_atom(load_for_both(), b, layouts[1], (TILE_N, TILE_K), CLUSTER),
-        cpasync.make_tiled_tma_atom(cpasync.CopyBulkTensorTileS2GOp(), out, layouts[2], PIECE),
-    )
-    counts = cute.ceil_div(out.shape, (CLUSTER * TILE_M, TILE_N))
-    matmul_kernel(mma, maps, layouts, counts, cute.ceil_div(a.shape[1], TILE_K)).launch(
-        grid=[CLUSTER * min(clusters, cute.size(counts))],
-        block=[128 * (1 + GROUPS)],
-        cluster=[CLUSTER],
+    store_map = make_store_map(plan, out) if plan.buffers else None
+    counts = *cute.ceil_div(out.shape[:2], plan.cluster_tile), cute.size(out, mode=[2])
+    tiles = cute.size(counts)
+    steps = cute.ceil_div(a.shape[1], depth)
+    matmul_kernel(plan, mma, factors, out, store_map, epilogue, counts, steps).launch(
+        grid=[plan.blocks * (tiles if plan.split > 1 else min(clusters, tiles))],
+        block=[128 * plan.groups + (128 if plan.needs_registers else 32)],
+        cluster=[plan.blocks] if plan.blocks > 1 else None,
         use_pdl=True,
     )
 
 
+class Factor:
+    """How tiles of a factor reach shared memory. Each of `sharers` blocks loads a part for all."""
+
+    def __init__(self, matrix: cute.Tensor, tile: Any, stages: int, sharers: int) -> None:
+        self.dtype, self.tile, self.sharers = matrix.element_type, tile, sharers
+        order = LayoutEnum.from_tensor(matrix)
+        self.layout = hopper_helpers.make_smem_layout_a(
+            order, (tile[0], None, tile[1]), self.dtype, stages
+        )
+        alone, together = cpasync.CopyBulkTensorTileG2SOp, cpasync.CopyBulkTensorTileG2SMulticastOp
+        self.atom, self.coordinates = cpasync.make_tiled_tma_atom(
+            together() if sharers > 1 else alone(), matrix, self.layout, tile, sharers
+        )
+
+    def partition(self, stages: cute.Tensor, sharer: Any) -> Any:
+        """The stages as (tile, stage), and the matrix as (tile, row, step, batch)."""
+        tiles = cute.tiled_divide(self.coordinates, self.tile)
+        return cpasync.tma_partition(
+            self.atom, sharer, cute.make_layout(self.sharers), cute.group_modes(stages, 0, 2), tiles
+        )
+
+
 @cute.kernel
-def matmul_kernel(mma: cute.TiledMma, maps: Any, layouts: Any, counts: Any, steps: Any) -> None:
-    dtype = mma.op.a_dtype
-    memory = SmemAllocator()
-    a_stages = memory.allocate_tensor(dtype, layouts[0].outer, swizzle=layouts[0].inner)
-    b_stages = memory.allocate_tensor(dtype, layouts[1].outer, swizzle=layouts[1].inner)
-    pieces = memory.allocate_tensor(dtype, layouts[2].outer, swizzle=layouts[2].inner)
-    barriers = memory.allocate_array(cute.Int64, 2 * STAGES)
-
-    warp = arch.make_warp_uniform(arch.warp_idx())
-    if warp == 0:
-        for atom, _ in maps:
-            cpasync.prefetch_descriptor(atom)
-    ring = pipeline.PipelineTmaAsync.create(
-        barrier_storage=barriers,
-        num_stages=STAGES,
-        producer_group=pipeline.CooperativeGroup(pipeline.Agent.Thread),
-        consumer_group=pipeline.CooperativeGroup(pipeline.Agent.Thread, CLUSTER * GROUPS * 4),
-        tx_count=(TILE_M + TILE_N) * TILE_K * dtype.bytes,
-        cta_layout_vmnk=cute.make_layout((1, CLUSTER, 1, 1)),
-    )
-    # All of that may overlap the kernel before this one, but no access to global memory may.
-    arch.griddepcontrol_wait()
-
-    if warp < 4:
-        arch.setmaxregister_decrease(40)
-        if warp == 0:
-            produce(ring, maps[0], a_stages, maps[1], b_stages, counts, steps)
-    else:
-        arch.setmaxregister_increase(232)
-        consume(ring, mma, a_stages, b_stages, maps[2], pieces, warp // 4 - 1, counts, steps)
-
-
-def my_tiles(counts: Any) -> Any:
-    """The numbers of this cluster's tiles."""
-    return cute.range(arch.cluster_idx()[0], cute.size(counts), arch.cluster_dim()[0])
-
-
-def locate(number: Any, counts: Any) -> tuple[Any, Any]:
-    """This block's row and column of tiles. Numbers run down a band, then across it."""
-    rows, columns = counts
-    top, within = number // (BAND * columns) * BAND, number % (BAND * columns)
-    height = min(BAND, rows - top)
-    return (top + within % height) * CLUSTER + arch.block_idx_in_cluster(), within // height
-
-
-def partition(tma: Any, tiler: Any, shared: cute.Tensor, block: Any = 0, blocks: int = 1) -> Any:
-    """The atom, with the stages as (tile, stage) and the matrix as (tile, row, column)."""
-    atom, matrix = tma
-    stages, tiles = cute.group_modes(shared, 0, 2), cute.tiled_divide(matrix, tiler)
-    return atom, *cpasync.tma_partition(atom, block, cute.make_layout(blocks), stages, tiles)
-
-
-def produce(
-    ring: Any, a: Any, a_stages: cute.Tensor, b: Any, b_stages: cute.Tensor, counts: Any, steps: Any
-) -> None:
-    rank = arch.block_idx_in_cluster()
-    load_a, a_to, a_from = partition(a, (TILE_M, TILE_K), a_stages)
-    load_b, b_to, b_from = partition(b, (TILE_N, TILE_K), b_stages, rank, CLUSTER)
-    free = pipeline.make_pipeline_state(pipeline.PipelineUserType.Producer, STAGES)
-    for number in my_tiles(counts):
-        row, column = locate(number, counts)
-        for step in range(steps):
-            ring.producer_acquire(free)
-            barrier = ring.producer_get_barrier(free)
-            cute.copy(load_a, a_from[None, row, step], a_to[None, free.index], tma_bar_ptr=barrier)
-            cute.copy(
-                load_b,
-                b_from[None, column, step],
-                b_to[None, free.index],
-                tma_bar_ptr=barrier,
-                mcast_mask=(1 << CLUSTER) - 1,
-            )
-            free.advance()
-    arch.griddepcontrol_launch_dependents()
-    ring.producer_tail(free)  # A block must outlive its neighbour's arrivals at its barriers.
-
-
-def consume(
-    ring: Any,
+def matmul_kernel(
+    plan: Plan,
     mma: cute.TiledMma,
-    a_stages: cute.Tensor,
-    b_stages: cute.Tensor,
-    out: Any,
-    pieces: cute.Tensor,
-    group: Any,
+    factors: Any,
+    out: cute.Tensor,
+    store_map: Any,
+    epilogue: Epilogue,
     counts: Any,
     steps: Any,
 ) -> None:
-    my_rows = cute.local_tile(a_stages, (PIECE_M, TILE_K), (group, 0, None))
+    warp = arch.make_warp_uniform(arch.warp_idx()) % 16  # The shuffle hides how small it is.
+    loading_warp = 4 * plan.groups
+    if warp == loading_warp:
+        for factor in factors:
+            cpasync.prefetch_descriptor(factor.atom)
+        if store_map:
+            cpasync.prefetch_descriptor(store_map.atom)
+    memory, (a, b) = SmemAllocator(), factors
+    a_stages = memory.allocate_tensor(a.dtype, a.layout.outer, swizzle=a.layout.inner)
+    b_stages = memory.allocate_tensor(b.dtype, b.layout.outer, swizzle=b.layout.inner)
+    writer = Writer(plan, out, store_map, epilogue, warp)
+    order = None
+    if plan.alternate:
+        group = pipeline.CooperativeGroup(pipeline.Agent.Thread, 128)
+        turns = memory.allocate_array(cute.Int64, plan.groups)
+        order = pipeline.PipelineOrder.create(
+            turns, 1, plan.groups, warp // 4, group, defer_sync=True
+        )
+    readers = (sum(plan.cluster) - 1) * (4 if plan.alternate else 4 * plan.groups)
+    ring = pipeline.PipelineTmaAsync.create(
+        barrier_storage=memory.allocate_array(cute.Int64, 2 * plan.stages),
+        num_stages=plan.stages,
+        producer_group=pipeline.CooperativeGroup(pipeline.Agent.Thread),
+        consumer_group=pipeline.CooperativeGroup(pipeline.Agent.Thread, readers),
+        tx_count=plan.stage_bytes,
+        cta_layout_vmnk=cute.make_layout((1, *plan.cluster, 1)),
+    )
+    work = Work(plan, counts, steps)
+    # All of that may overlap the kernel before this one, but no access to global memory may.
+    arch.griddepcontrol_wait()
+
+    if warp >= loading_warp:
+        if plan.needs_registers:
+            arch.setmaxregister_decrease(24)
+        if warp == loading_warp:
+            produce(work, ring, factors, a_stages, b_stages)
+    else:
+        if plan.needs_registers:
+            arch.setmaxregister_increase(240)
+        consume(work, ring, order, mma, a_stages, b_stages, writer)
+
+
+class Work:
+    """The tiles that fall to this block, and its steps along K in each.
+
+    The caller has checked that all of these fit in 31 bits. Unsigned, they are not widened.
+    """
+
+    def __init__(self, plan: Plan, counts: Any, steps: Any) -> None:
+        self.plan, self.counts = plan, tuple(map(cute.Uint32, counts))
+        self.is_batched = not cute.is_static(counts[2])
+        self.cluster, rank = divmod(cute.Uint32(arch.block_idx()[0]), plan.blocks)
+        self.clusters = max(arch.grid_dim()[0] // plan.blocks, 1)
+        self.down, self.across, part = cute.idx2crd(rank, (*plan.cluster, plan.split))
+        self.first_step = cute.Uint32(steps) * part // plan.split
+        self.steps = cute.Uint32(steps) * (part + 1) // plan.split - self.first_step
+
+    def tiles(self, first: Any = 0, every: int = 1) -> Any:
+        start, stop = self.cluster + first * self.clusters, math.prod(self.counts)
+        return cute.range(cute.Int32(start), cute.Int32(stop), every * self.clusters)
+
+    def locate(self, number: Any) -> tuple[Any, ...]:
+        """A tile's row, column and batch. Numbers run down a band, then across it."""
+        (rows, columns, _), (down, across) = self.counts, self.plan.cluster
+        band, number, batch = BAND // self.plan.cluster_tile[0], cute.Uint32(number), 0
+        if self.is_batched:
+            batch, number = divmod(number, rows * columns)
+        above, within = divmod(number, band * columns)
+        column, row = divmod(within, min(band, rows - above * band))
+        place = (above * band + row) * down + self.down, column * across + self.across, batch
+        # No tile is beyond these bounds. They show the compiler that its elements have 32 bits.
+        sizes = self.plan.rows, self.plan.columns, 1
+        return tuple(
+            cute.Int32(min(at, 2**31 // n - 1)) for at, n in zip(place, sizes, strict=True)
+        )
+
+
+def produce(work: Work, ring: Any, factors: Any, a_stages: Any, b_stages: Any) -> None:
+    plan, (a, b) = work.plan, factors
+    a_to, a_from = a.partition(a_stages, work.across)
+    b_to, b_from = b.partition(b_stages, work.down)
+    cluster, place = cute.make_layout(plan.cluster), (work.down, work.across)
+    a_mask, b_mask = (cpasync.create_tma_multicast_mask(cluster, place, mode) for mode in (1, 0))
+    free = pipeline.make_pipeline_state(pipeline.PipelineUserType.Producer, plan.stages)
+    for number in work.tiles():
+        row, column, batch = work.locate(number)
+        a_steps, b_steps = a_from[None, row, None, batch], b_from[None, column, None, batch]
+        for step in range(work.first_step, work.first_step + work.steps):
+            ring.producer_acquire(free)
+            barrier, stage = ring.producer_get_barrier(free), (None, free.index)
+            for atom, source, target, mask in (
+                (a.atom, a_steps, a_to, a_mask),
+                (b.atom, b_steps, b_to, b_mask),
+            ):
+                cute.copy(
+                    atom, source[None, step], target[stage], tma_bar_ptr=barrier, mcast_mask=mask
+                )
+            free.advance()
+    arch.griddepcontrol_launch_dependents()
+    if plan.cluster != (1, 1):
+        ring.producer_tail(free)  # A block must outlive its neighbours' arrivals at its barriers.
+
+
+def consume(
+    work: Work,
+    ring: Any,
+    order: Any,
+    mma: cute.TiledMma,
+    a_stages: cute.Tensor,
+    b_stages: cute.Tensor,
+    writer: Writer,
+) -> None:
+    plan, group = work.plan, writer.warp // 4
+    share = 0 if plan.alternate else group % plan.groups
+    my_rows = cute.local_tile(a_stages, (plan.group_rows, a_stages.shape[1]), (share, 0, None))
     a = mma.make_fragment_A(mma.get_slice(0).partition_A(my_rows))
     b = mma.make_fragment_B(mma.get_slice(0).partition_B(b_stages))
-    sums = mma.make_fragment_C(mma.partition_shape_C((PIECE_M, TILE_N)))
-    full = pipeline.make_pipeline_state(pipeline.PipelineUserType.Consumer, STAGES)
-    for number in my_tiles(counts):
-        done = full.clone()
-        for step in range(steps):
-            ring.consumer_wait(full)
-            stage = None, None, None, full.index
-            mma.set(warpgroup.Field.ACCUMULATE, step > 0)
-            warpgroup.fence()
-            cute.gemm(mma, sums, a[stage], b[stage], sums)
-            warpgroup.commit_group()
-            # With one step always in flight, the tensor cores never wait for this loop.
-            warpgroup.wait_group(1)
-            if step > 0:
-                ring.consumer_release(done)
-            done = full.clone()
-            full.advance()
-        row, column = locate(number, counts)
-        warpgroup.wait_group(0)
-        ring.consumer_release(done)
-        store(mma, sums, out, pieces, group, row, column)
-    arch.cp_async_bulk_wait_group(0, read=True)
+    sums = mma.make_fragment_C(mma.partition_shape_C((plan.group_rows, plan.columns)))
+    add_up = accumulate_outside if a_stages.element_type.width == 8 else accumulate
+    full = pipeline.make_pipeline_state(pipeline.PipelineUserType.Consumer, plan.stages)
+    if plan.alternate:
+        full = skip(full, group * work.steps)
+    for number in work.tiles(group, plan.groups) if plan.alternate else work.tiles():
+        row, column, batch = work.locate(number)
+        place = row * (plan.rows // plan.group_rows) + share, column, batch
+        writer.prepare(place)
+        if order:
+            order.wait()
+        add_up(ring, full, order, mma, a, b, sums, work.steps)
+        full = skip(full, work.steps * (plan.groups if plan.alternate else 1))
+        writer.write(sums, place)
+    writer.finish()
 
 
-def store(
-    mma: cute.TiledMma,
-    sums: cute.Tensor,
-    out: Any,
-    pieces: cute.Tensor,
-    group: Any,
-    row: Any,
-    column: Any,
+def skip(state: Any, steps: Any) -> Any:
+    laps, index = divmod(cute.Uint32(state.index) + steps, state.stages)
+    return pipeline.PipelineState(state.stages, 0, index, (state.phase + laps) & 1)
+
+
+def accumulate(
+    ring: Any, start: Any, order: Any, mma: cute.TiledMma, a: Any, b: Any, sums: Any, steps: Any
 ) -> None:
-    """Sends a warpgroup's sums through shared memory, filling one piece while TMA reads another."""
-    dtype, thread = pieces.element_type, arch.thread_idx()[0] % 128
-    atom = hopper_helpers.sm90_get_smem_store_op(LayoutEnum.ROW_MAJOR, dtype, cute.Float32)
-    spill = cute.make_tiled_copy_C_atom(atom, mma)
-    mine = spill.get_slice(thread).partition_D(pieces)
-    send, sources, targets = partition(out, PIECE, pieces)
-    converted = cute.make_rmem_tensor(PIECE_M * PIECE_N // 128, dtype)
-    by_piece = cute.logical_divide(cute.coalesce(sums), cute.size(converted))
-    together = pipeline.NamedBarrier(1 + group, 128)
-    leads = arch.make_warp_uniform(thread // 32) == 0
-    across = TILE_N // PIECE_N
-    for piece in cute.range_constexpr(across):
-        slot = group * PIECE_STAGES + piece % PIECE_STAGES
-        converted.store(by_piece[None, piece].load().to(dtype))
-        if leads:
-            arch.cp_async_bulk_wait_group(PIECE_STAGES - 1, read=True)
-        together.arrive_and_wait()
-        cute.copy(spill, converted, mine[None, None, None, slot])
-        arch.fence_view_async_shared()
-        together.arrive_and_wait()
-        if leads:
-            target = targets[None, row * GROUPS + group, column * across + piece]
-            cute.copy(send, sources[None, slot], target)
-            arch.cp_async_bulk_commit_group()
+    full, done, step = start.clone(), start.clone(), cute.Uint32(0)
+    while True:  # If any path went round this loop, ptxas might serialise its wgmmas.
+        ring.consumer_wait(full)
+        stage = None, None, None, full.index
+        mma.set(warpgroup.Field.ACCUMULATE, step > 0)
+        warpgroup.fence()
+        cute.gemm(mma, sums, a[stage], b[stage], sums)
+        warpgroup.commit_group()
+        # With one step always in flight, the tensor cores never wait for this loop.
+        warpgroup.wait_group(1)
+        if step > 0:
+            ring.consumer_release(done)
+        done, step = full.clone(), step + 1
+        full.advance()
+        if step >= steps:
+            break
+    if order:
+        order.arrive()
+    warpgroup.wait_group(0)
+    ring.consumer_release(done)
+
+
+def accumulate_outside(
+    ring: Any, start: Any, order: Any, mma: cute.TiledMma, a: Any, b: Any, sums: Any, steps: Any
+) -> None:
+    """wgmma keeps only about 14 bits of a sum of 8-bit products, so it gets one step at a time.
+
+    While a warpgroup adds that to its sums, the other one has the tensor cores.
+    """
+    slabs = cute.size(sums, mode=[1])
+    part = mma.make_fragment_C((sums.shape[0], 1, 1))
+    full = start.clone()
+    sums.fill(0)
+    for _ in range(steps):
+        ring.consumer_wait(full)
+        for slab in cute.range_constexpr(slabs):
+            warpgroup.fence()
+            for k in cute.range_constexpr(cute.size(a, mode=[2])):
+                mma.set(warpgroup.Field.ACCUMULATE, k > 0)
+                left, right = a[None, slab, k, full.index], b[None, 0, k, full.index]
+                cute.gemm(mma, part[None, 0, 0], left, right, part[None, 0, 0])
+            warpgroup.commit_group()
+            warpgroup.wait_group(0)
+            if slab == slabs - 1:
+                ring.consumer_release(full)
+            total = sums[None, slab, 0]
+            total.store(total.load() + part[None, 0, 0].load())
+        full.advance()
+    if order:
+        order.arrive()

@@ -1,29 +1,42 @@
-"""A matrix product with mma.sync, for any GPU from sm_80 on and for any strides.
+"""A matrix product for any GPU from sm_80 on, and for any strides.
 
 Each block makes one tile of the result. While its warps multiply one step's factors from shared
-memory, the next step's are on their way into registers.
+memory, the next step's are on their way into registers. 16-bit factors go to mma.sync, and 8-bit
+ones too, as float16. Tensor cores would round float32 factors, so those go to plain FMAs.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from .. import cute
 from ..cute import arch
-from ..cute.nvgpu import CopyUniversalOp, warp
+from ..cute.nvgpu import CopyUniversalOp, MmaUniversalOp, warp
+from ._matmul_epilogue import Epilogue, Share, inside
 
 TILE, DEPTH = 128, 32
-WARPS = 2, 4, 1
 THREADS = 256
-PITCH = DEPTH + 8  # The padding spreads the rows that ldmatrix reads over the banks.
 
 
-@cute.jit
-def multiply(a: cute.Tensor, b: cute.Tensor, out: cute.Tensor, contiguous: cute.Constexpr) -> None:
-    """`contiguous` names the axis of `a`, and of `b`, along which neighbouring threads read."""
-    op = warp.MmaF16BF16Op(a.element_type, cute.Float32, (16, 8, 16))
-    mma = cute.make_tiled_mma(op, WARPS, permutation_mnk=(32, 64, 16))
-    factors = (a, contiguous[0] == 1), (cute.select(b, mode=[1, 0]), contiguous[1] == 0)
-    counts = cute.ceil_div(out.shape, (TILE, TILE))
-    portable_matmul_kernel(mma, factors, out, counts).launch(
+class Reading(NamedTuple):
+    """Neighbouring threads read a factor along K or along its rows, `vector` elements each."""
+
+    along_k: bool
+    vector: int
+
+
+def multiply(
+    readings: Any, a: cute.Tensor, b: cute.Tensor, out: cute.Tensor, epilogue: Epilogue
+) -> None:
+    """Takes (M, K, batch), (N, K, batch) and (M, N, batch), and a `Reading` for each factor."""
+    if a.element_type is cute.Float32:
+        fours = cute.make_layout((16, 4), stride=(4, 1))  # A thread's rows are neighbours.
+        threads = cute.make_layout((16, 16, 1), stride=(16, 1, 0))
+        mma = cute.make_tiled_mma(MmaUniversalOp(cute.Float32), threads, (fours, fours, None))
+    else:
+        dtype = a.element_type if a.element_type.width == 16 else cute.Float16
+        op = warp.MmaF16BF16Op(dtype, cute.Float32, (16, 8, 16))
+        mma = cute.make_tiled_mma(op, (2, 4, 1), permutation_mnk=(32, 64, 16))
+    counts = *cute.ceil_div(out.shape[:2], (TILE, TILE)), cute.size(out, mode=[2])
+    portable_matmul_kernel(mma, readings, a, b, out, epilogue, counts).launch(
         grid=[cute.size(counts)], block=[THREADS]
     )
 
@@ -31,23 +44,29 @@ def multiply(a: cute.Tensor, b: cute.Tensor, out: cute.Tensor, contiguous: cute.
 class Loader:
     """Brings one row of tiles of a factor (rows, K) to shared memory, with zeros past its edges."""
 
-    def __init__(self, factor: tuple[cute.Tensor, bool], row: Any, shared: cute.Tensor) -> None:
-        matrix, along_k = factor
+    def __init__(self, matrix: cute.Tensor, reading: Reading, row: Any, dtype: Any) -> None:
+        along_k, vector = reading
+        # ldmatrix can transpose, but FMAs need rows side by side. Padding spreads over the banks.
+        self.by_rows, padding = along_k and dtype.width == 16, 16 // dtype.bytes
+        strides = (DEPTH + padding, 1) if self.by_rows else (1, TILE + padding)
+        layout = cute.make_layout((TILE, DEPTH), stride=strides)
+        self.shared = cute.utils.SmemAllocator().allocate_tensor(dtype, layout, 16)
+
+        if along_k:
+            across = DEPTH // vector
+            threads = cute.make_ordered_layout((THREADS // across, across), (1, 0))
+        else:
+            down = min(TILE // vector, 32)
+            threads = cute.make_layout((down, THREADS // down))
+        values = cute.make_layout((1, vector) if along_k else (vector, 1))
         atom = cute.make_copy_atom(CopyUniversalOp(), matrix.element_type)
-        threads = (
-            cute.make_ordered_layout((THREADS // DEPTH, DEPTH), (1, 0))
-            if along_k
-            else cute.make_layout((32, THREADS // 32))
-        )
-        mine = cute.make_tiled_copy_tv(atom, threads, cute.make_layout(1)).get_slice(
-            arch.thread_idx()[0]
-        )
+        mine = cute.make_tiled_copy_tv(atom, threads, values).get_slice(arch.thread_idx()[0])
         self.shape = matrix.shape
         self.source, self.where = (
             mine.partition_S(cute.local_tile(whole, (TILE, DEPTH), (row, None)))
             for whole in (matrix, cute.make_identity_tensor(matrix.shape))
         )
-        self.target = mine.partition_D(shared)
+        self.target = mine.partition_D(self.shared)
         self.held = cute.make_rmem_tensor(self.target.shape, matrix.element_type)
 
     def fetch(self, step: Any) -> None:
@@ -55,48 +74,64 @@ class Loader:
         self.held.store(self.source[at].load(mask=inside(self.where[at], self.shape)))
 
     def deliver(self) -> None:
-        cute.autovec_copy(self.held, self.target)
+        self.target.store(self.held.load().to(self.target.element_type))
 
 
-def inside(coordinates: cute.Tensor, shape: Any) -> cute.TensorSSA:
-    mask = cute.make_rmem_tensor(coordinates.shape, cute.Boolean)
-    for i in cute.range_constexpr(cute.size(mask)):
-        mask[i] = cute.elem_less(coordinates[i], shape)
-    return mask.load()
+def step_on_tensor_cores(mma: Any, left: Loader, right: Loader, sums: cute.Tensor) -> None:
+    a = mma.make_fragment_A(mma.partition_shape_A((TILE, DEPTH)))
+    b = mma.make_fragment_B(mma.partition_shape_B((TILE, DEPTH)))
+    for loader, fragment, spread in (
+        (left, a, cute.make_tiled_copy_A),
+        (right, b, cute.make_tiled_copy_B),
+    ):
+        op = warp.LdMatrix8x8x16bOp(transpose=not loader.by_rows, num_matrices=4)
+        read = spread(cute.make_copy_atom(op, fragment.element_type), mma).get_slice(mma.thr_idx)
+        cute.copy(read, read.partition_S(loader.shared), read.retile(fragment))
+    arch.sync_threads()
+    cute.gemm(mma, sums, a, b, sums)
+
+
+def step_in_float32(mma: Any, left: Loader, right: Loader, sums: cute.Tensor) -> None:
+    """Sums a step by itself first, so that roundings pile up far more slowly."""
+    a_shared, b_shared = mma.partition_A(left.shared), mma.partition_B(right.shared)
+    a = cute.make_rmem_tensor(a_shared.shape[:2], cute.Float32)
+    b = cute.make_rmem_tensor(b_shared.shape[:2], cute.Float32)
+    part = cute.make_rmem_tensor_like(sums)
+    part.fill(0)
+    for k in cute.range(DEPTH, unroll=8):
+        cute.autovec_copy(a_shared[None, None, k], a)
+        cute.autovec_copy(b_shared[None, None, k], b)
+        cute.gemm(mma, part, a, b, part)
+    arch.sync_threads()
+    sums.store(sums.load() + part.load())
 
 
 @cute.kernel
-def portable_matmul_kernel(mma: cute.TiledMma, factors: Any, out: cute.Tensor, counts: Any) -> None:
-    dtype, thread = out.element_type, arch.thread_idx()[0]
-    tile = cute.idx2crd(arch.block_idx()[0], counts)
-    memory, padded = cute.utils.SmemAllocator(), cute.make_layout((TILE, DEPTH), stride=(PITCH, 1))
-    a_shared = memory.allocate_tensor(dtype, padded, 16)
-    b_shared = memory.allocate_tensor(dtype, padded, 16)
-    loaders = Loader(factors[0], tile[0], a_shared), Loader(factors[1], tile[1], b_shared)
-
-    mine = mma.get_slice(thread)
-    a = mma.make_fragment_A(mine.partition_A(a_shared))
-    b = mma.make_fragment_B(mine.partition_B(b_shared))
-    ldmatrix = cute.make_copy_atom(warp.LdMatrix8x8x16bOp(num_matrices=4), dtype)
-    read_a = cute.make_tiled_copy_A(ldmatrix, mma).get_slice(thread)
-    read_b = cute.make_tiled_copy_B(ldmatrix, mma).get_slice(thread)
+def portable_matmul_kernel(
+    mma: cute.TiledMma,
+    readings: Any,
+    a: cute.Tensor,
+    b: cute.Tensor,
+    out: cute.Tensor,
+    epilogue: Epilogue,
+    counts: Any,
+) -> None:
+    row, column, batch = place = cute.idx2crd(arch.block_idx()[0], counts)
+    dtype, mine = mma.op.a_dtype, mma.get_slice(arch.thread_idx()[0])
+    left = Loader(a[None, None, batch], readings[0], row, dtype)
+    right = Loader(b[None, None, batch], readings[1], column, dtype)
+    multiply_step = step_in_float32 if dtype is cute.Float32 else step_on_tensor_cores
     sums = mma.make_fragment_C(mma.partition_shape_C((TILE, TILE)))
     sums.fill(0)
 
-    for loader in loaders:
+    for loader in (left, right):
         loader.fetch(0)
-    for step in range(cute.ceil_div(loaders[0].shape[1], DEPTH)):
-        for loader in loaders:
+    for step in range(cute.ceil_div(a.shape[1], DEPTH)):
+        for loader in (left, right):
             loader.deliver()
             loader.fetch(step + 1)
         arch.sync_threads()
-        cute.copy(read_a, read_a.partition_S(a_shared), read_a.retile(a))
-        cute.copy(read_b, read_b.partition_S(b_shared), read_b.retile(b))
-        arch.sync_threads()
-        cute.gemm(mma, sums, a, b, sums)
+        multiply_step(mine, left, right, sums)
 
-    target, where = (
-        mine.partition_C(cute.local_tile(whole, (TILE, TILE), tile))
-        for whole in (out, cute.make_identity_tensor(out.shape))
-    )
-    target.store(sums.load().to(dtype), mask=inside(where, out.shape))
+    share = Share(mine, out.shape, (TILE, TILE), place)
+    share.store(out, epilogue.apply(sums.load(), share))

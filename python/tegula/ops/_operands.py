@@ -79,16 +79,6 @@ class Operand:
     def _place(self) -> str:
         return f"GPU {self.device}" if self.device >= 0 else "the CPU"
 
-    def has_vector_rows(self, axis: int) -> bool:
-        """Whether `axis` is contiguous, and each row along it starts on a 16-byte boundary."""
-        per_vector = VECTOR_BYTES // self.dtype.bytes
-        others = (step for at, step in enumerate(self.strides) if at != axis)
-        return (
-            self.strides[axis] == 1
-            and self.address % VECTOR_BYTES == 0
-            and all(step > 0 and step % per_vector == 0 for step in others)
-        )
-
     def has_vectors(self, axis: int, count: int) -> bool:
         """Whether `axis` consists of runs of `count` neighbours, aligned for the widest access."""
         aligned = min(count, VECTOR_BYTES // self.dtype.bytes)
@@ -180,12 +170,3 @@ def allocate(shape: tuple[int, ...], like: Operand, dtype: str | None = None) ->
             return Operand("out", sys.modules["cupy"].empty(shape, dtype or tensor.dtype))
     hint = "use NumPy, PyTorch or CuPy, or pass `out=` if the operation takes it"
     refuse(f"cannot make a result like a {type(tensor).__name__}\nhint: {hint}")
-
-
-def any_tensor(dtype: Any, shape: Sequence[Any], vector_axis: int | None = None) -> cute.Tensor:
-    """What to compile for: any strides, or any with `has_vector_rows(vector_axis)`."""
-    if vector_axis is None:
-        return cute.runtime.make_fake_tensor(dtype, shape, [cute.sym_int64() for _ in shape])
-    strides: list[Any] = [cute.sym_int64(divisibility=VECTOR_BYTES // dtype.bytes) for _ in shape]
-    strides[vector_axis] = 1
-    return cute.runtime.make_fake_tensor(dtype, shape, strides, assumed_align=VECTOR_BYTES)
