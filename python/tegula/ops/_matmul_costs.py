@@ -90,7 +90,7 @@ def nanoseconds(plan: Plan, problem: Problem, clusters: int, costs: Costs) -> fl
 def clusters_at_once(device: int, blocks: int) -> int:
     if blocks == 1:
         return _native.multiprocessors_of(device)
-    return _native.max_active_clusters(device, blocks)
+    return max(_native.max_active_clusters(device, blocks), 1)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -25,9 +25,15 @@ def multiply(
     """Takes (M, K, batch), (N, K, batch) and (M, N, batch). `clusters` can run at once."""
     depth = STEP_BYTES // a.element_type.bytes
     down, across = plan.cluster
-    majors = [LayoutEnum.from_tensor(factor).sm90_mma_major_mode() for factor in (a, b)]
+    a_major, b_major = (LayoutEnum.from_tensor(each).sm90_mma_major_mode() for each in (a, b))
     mma = hopper_helpers.make_trivial_tiled_mma(
-        a.element_type, b.element_type, *majors, cute.Float32, (1, 1, 1), (SLAB, plan.columns)
+        a.element_type,
+        b.element_type,
+        a_major,
+        b_major,
+        cute.Float32,
+        (1, 1, 1),
+        (SLAB, plan.columns),
     )
     factors = (
         Factor(a, (plan.rows, depth), plan.stages, across),

@@ -76,7 +76,7 @@ def multiply(a: Operand, b: Operand, out: Operand, activation: Any, terms: Seque
     out_axes = tuple(group[0] for group in modes)
     term_axes = [_moving(term, out_axes) if isinstance(term, Operand) else () for term in terms]
     views = _Views(modes, (left.axes, right.axes, out_axes, *term_axes))
-    arguments = [
+    arguments: list[Any] = [
         _along(factor.operand, factor.dense_axis, vector)
         for factor, vector in zip((left, right), vectors, strict=True)
     ]

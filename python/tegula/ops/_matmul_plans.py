@@ -114,5 +114,6 @@ def candidates(problem: Problem, multiprocessors: int) -> Iterator[Plan]:
                 for way in ways:
                     plan = Plan(rows, columns, groups, alternate, *way, transposed)
                     plan = plan.filling_memory(problem.stores_by_tma)
-                    if plan.stages >= 3:
+                    # ptxas serialises the wgmmas of groups that alternate and store directly.
+                    if plan.stages >= 3 and (plan.buffers or not alternate):
                         yield plan
