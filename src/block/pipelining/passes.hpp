@@ -5,8 +5,7 @@
 
 namespace tegula::block::pipelining {
 
-/// Whether the programs take equally long and never talk, so that a block may run one after
-/// another.
+/// Whether the programs take equally long and never talk, so that a block may run several.
 bool can_persist(const Survey& survey);
 /// Launches at most `blocks` blocks, each of which loops over its share of the programs.
 ir::ModulePointer persist(const ir::Module& module, int64_t blocks);

@@ -40,9 +40,7 @@ ir::ModulePointer pipeline(const ir::Module& module, const Resources& resources)
   if (module.functions.size() != 2 || !ir::any_operation(module, repeats)) return nullptr;
   ir::ModulePointer staged = stage(module, resources);
   if (!staged || !module.target.hopper()) return staged;
-
   if (ir::ModulePointer later = postpone(*staged, Surveyed(*staged).survey)) staged = later;
-
   return overlap(*staged, Surveyed(*staged).survey);
 }
 

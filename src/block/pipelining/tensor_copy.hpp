@@ -24,10 +24,8 @@ class TensorCopy {
 
  private:
   Value* wide(int64_t number) { return builder_.integer(number); }
-
   Value* on_host(Value* scalar);
   void issue(Value* start, Value* barrier, int64_t first_panel, int64_t panels);
-
   void move(Value* start, Value* barrier, int64_t first_panel, int64_t panels);
 
   Stager& stager_;
