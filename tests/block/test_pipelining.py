@@ -345,3 +345,28 @@ def test_stages_leave_room_for_an_epilogue_that_moves_its_values(device, hopper)
     compiled = upside_down[(1,)](device.array(a), device.array(b), c, num_warps=8, num_stages=8)
     np.testing.assert_array_equal(device.numpy(c), product(a, b)[::-1])
     assert ("producer" if hopper else "stages") in mechanisms(compiled)
+
+
+@triton.jit
+def oddly_folded(a, b, c, height, ACROSS: tl.constexpr):
+    rows, columns = tl.arange(0, M)[:, None], tl.arange(0, K)[None, :]
+    if ACROSS:
+        left = a + tl.where(rows < height, rows, columns) * 64 + columns
+    else:
+        left = a + rows % height * 3 + rows * 13 + columns
+    sums = tl.zeros((M, N), tl.float32)
+    for i in range(2):
+        sums = tl.dot(tl.load(left + i * K), tl.load(tile(b + i * K * N, K, N, N)), sums)
+    tl.store(tile(c, M, N, N), sums)
+
+
+@pytest.mark.parametrize("across", [False, True])
+def test_folded_rows_may_be_misaligned_or_scattered(device, hopper, across):
+    a, b = whole_numbers(4096), whole_numbers(2, 32, 32)
+    c = device.array(np.zeros((64, 32), np.float32))
+    oddly_folded[(1,)](device.array(a), device.array(b), c, 21, across)
+    rows, columns = np.ogrid[:64, :32]
+    at = columns + (
+        np.where(rows < 21, rows, columns) * 64 if across else rows % 21 * 3 + rows * 13
+    )
+    np.testing.assert_array_equal(device.numpy(c), sum_over(range(2), [a[at], a[at + 32]], b))

@@ -257,6 +257,7 @@ std::optional<Affine> AffineForms::product(const Op& op) {
     }
   }
   form->divisor = times(form->divisor, divisor(scale));
+  for (Fold& fold : form->folds) fold.scale = times(fold.scale, divisor(scale));
   return form;
 }
 
@@ -322,7 +323,7 @@ std::optional<Affine> AffineForms::derive(const Op& op) {
       case Opcode::FloorMod: form = folded(op, 0, op.operands[1]); break;
       case Opcode::Select:
         if (const Op* test = op.operands[0]->defined_by(Opcode::Lt);
-            test && test->operands[0] == op.operands[1] && of(op.operands[2])) {
+            test && test->operands[0] == op.operands[1] && scalar_of(op.operands[2])) {
           form = folded(op, 1, test->operands[1]);
         }
         break;

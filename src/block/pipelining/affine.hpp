@@ -29,6 +29,7 @@ struct Fold {
   Value* index;  ///< counts up by one along `axis`
   Value* limit;
   int axis;
+  int64_t scale = 1;  ///< a power of two that divides what the index has been multiplied by since
 };
 
 /// It holds where the guards hold, and short of the folds.

@@ -164,7 +164,7 @@ class BoxFinder {
     return !for_tma_ && std::ranges::all_of(form->folds, [this](const Fold& fold) {
       const bool keeps_granules =
           fold.op->code != Opcode::Select && is_aligned(fold.index) && is_aligned(fold.limit);
-      return fold.axis != box_.sides[0].axis || keeps_granules;
+      return fold.axis == box_.sides[0].axis ? keeps_granules : fold.scale >= kGranule;
     });
   }
 
