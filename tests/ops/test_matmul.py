@@ -239,6 +239,13 @@ def test_bad_operands_are_refused_at_the_callers_line(a, b, out, message):
 OUT = np.zeros((8, 8), BF16)
 
 
+class Unhashable:
+    __hash__ = None
+
+    def __call__(self, x):
+        return x
+
+
 @pytest.mark.parametrize(
     "options, message",
     [
@@ -247,6 +254,8 @@ OUT = np.zeros((8, 8), BF16)
         ({"bias": OUT[2]}, "`out` overlaps `bias`"),
         ({"activation": "swish"}, "`activation` must be 'relu', .* not 'swish'"),
         ({"scale_a": np.ones(8, np.float32)}, r"\(8,\), which does not broadcast to \(8, 1\)"),
+        ({"activation": Unhashable()}, "`activation` must be hashable"),
+        ({"scale_a": 1e300}, "`scale_a` is 1e.300, which does not fit"),
         ({"scale_b": SQUARE[0]}, "`scale_b` must hold Float32"),
     ],
 )

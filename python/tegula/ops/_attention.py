@@ -27,7 +27,7 @@ def attention(q: Any, k: Any, v: Any, *, causal: bool = False, scale: float | No
     shape = _check(Operand("q", q), Operand("k", k), Operand("v", v))
     if scale is None:
         scale = max(q.shape[-1], 1) ** -0.5
-    elif not isinstance(scale, numbers.Real) or not abs(scale) <= _LARGEST_SCALE:
+    elif not isinstance(scale, numbers.Real) or not math.fabs(scale) <= _LARGEST_SCALE:
         refuse(f"`scale` must be a number within ±{_LARGEST_SCALE}, not {scale!r}")
     if mask := getattr(causal, "shape", ()):
         refuse(f"`causal` must be True or False, not a mask of the shape {tuple(mask)}")

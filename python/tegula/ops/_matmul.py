@@ -3,7 +3,7 @@
 import math
 import numbers
 import sys
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from ._matmul_launch import multiply
 from ._operands import FLOATS, Operand, allocate, refuse, result
 
 _BYTE_FLOATS = cute.Float8E4M3FN, cute.Float8E5M2
+_LARGEST_SCALE = float(np.finfo(np.float32).max)
 
 
 def matmul(
@@ -39,6 +40,8 @@ def matmul(
     `(m, 1)`, or one for each column of `b`, as `(1, n)`.
     """
     chosen = _activation(activation)
+    if not all(isinstance(function, Hashable) for function in chosen):
+        refuse(f"`activation` must be hashable, as its kernel is cached, but it is {activation!r}")
     torch = sys.modules.get("torch")
     if torch and torch.is_grad_enabled():
         _require_derivatives(chosen, [a, b, bias], [scale_a, scale_b])
@@ -120,8 +123,12 @@ def _bias(bias: Any, product: Operand) -> Operand | None:
 
 
 def _scale(name: str, scale: Any, full: tuple[int, ...], a: Operand) -> Operand | float | None:
-    if scale is None or isinstance(scale, numbers.Real):
-        return None if scale is None else float(scale)
+    if scale is None:
+        return None
+    if isinstance(scale, numbers.Real):
+        if _LARGEST_SCALE < math.fabs(scale) < math.inf:
+            refuse(f"`{name}` is {scale}, which does not fit float32")
+        return float(scale)
     operand = Operand(name, scale)
     operand.require_type([cute.Float32])
     operand.require_beside(a)

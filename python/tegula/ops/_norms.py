@@ -74,7 +74,7 @@ def forward(
 ) -> tuple[Any, Sequence[Any]]:
     source = float_rows("x", x)
     parameters = [_parameter("weight", weight, source), _parameter("bias", bias, source)]
-    if not isinstance(eps, numbers.Real) or eps < 0 or not eps <= _LARGEST_EPS:
+    if not isinstance(eps, numbers.Real) or not 0 <= float(eps) <= _LARGEST_EPS:
         refuse(f"`eps` must be a number that is not negative and fits float32, not {eps!r}")
     target = result(out, source.shape, source)
     target.require_apart(source, *parameters)
