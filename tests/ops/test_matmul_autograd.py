@@ -52,7 +52,7 @@ def test_the_error_is_at_most_twice_pytorchs(random, dtype, activation):
     assert_as_exact_as_pytorch(activation, inputs, random(72, 88).to(dtype))
 
 
-@pytest.mark.parametrize("activation", list(ACTIVATIONS)[1:], ids=str)
+@pytest.mark.parametrize("activation", list(ACTIVATIONS)[1:])
 def test_each_activation_has_its_derivative(random, activation):
     inputs = [random(40, 16).half(), random(16, 48).half() / 2, random(48).half()]
     assert_as_exact_as_pytorch(activation, inputs, random(40, 48).half())
