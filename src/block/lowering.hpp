@@ -59,7 +59,7 @@ class Lowering : public ir::Rewriter {
   Value* number(int64_t n) { return builder.integer(n, Scalar::I32); }
 
   /// Shared memory for the rest of the kernel. `what` names it in reports, as in "a dot's operand".
-  Buffer allocate(int64_t bytes, int64_t alignment, std::string what);
+  Buffer allocate(int64_t bytes, int64_t alignment, std::string_view what);
   /// Shared memory that is free again once the current operation is done.
   Buffer scratch(int64_t bytes, std::string_view what = "a block that changes threads");
   /// Announces an access, after a barrier if an earlier one calls for that.

@@ -96,8 +96,9 @@ class Planner {
       return std::tuple(domain(*op).bits(), !runs(*op).contiguous.empty(), loop_depth(*op),
                         addressing(*op).bytes);
     };
-    std::stable_sort(accesses.begin(), accesses.end(),
-                     [&](const Op* a, const Op* b) { return weight(a) > weight(b); });
+    std::sort(accesses.begin(), accesses.end(), [&](const Op* a, const Op* b) {
+      return std::pair(weight(a), b->id) > std::pair(weight(b), a->id);
+    });
     for (const Op* op : accesses) {
       if (!plan_.places_.contains(op)) place(*op, coalesced(*op));
       settle();
@@ -171,8 +172,10 @@ class Planner {
     const Bits& threads = refused->second.threads;
     // Beyond one line, threads keep what they have, so that a large block can move in small parts.
     const auto in_line = std::countr_zero(unsigned(kLineBytes / addressing(access).bytes));
-    std::stable_partition(order.begin() + std::min<int>(int(leading), in_line), order.end(),
-                          [&](int bit) { return index_of(threads, bit) != kNone; });
+    auto next = order.begin() + std::min<int>(int(leading), in_line);
+    for (auto bit = next; bit != order.end(); ++bit) {
+      if (index_of(threads, *bit) != kNone) std::rotate(next++, bit, bit + 1);
+    }
     const Bits warps(threads.begin() + kLaneBits, threads.end());
     const bool can_stay = std::all_of(warps.begin(), warps.end(), [&](int bit) {
       const int rank = index_of(found.contiguous, bit);

@@ -12,8 +12,8 @@ namespace {
 constexpr int64_t kSmallScratchBytes = 2048;
 constexpr size_t kSmallScratchBuffers = 3;
 
-std::string with_line(std::string what, const ir::Site& site) {
-  return site ? concat(what, " on line ", site->line) : what;
+std::string with_line(std::string_view what, const ir::Site& site) {
+  return site ? concat(what, " on line ", site->line) : std::string(what);
 }
 
 }  // namespace
@@ -54,9 +54,9 @@ Value* Lowering::is_owner(const Placement& placement) {
                         number(0));
 }
 
-Buffer Lowering::allocate(int64_t bytes, int64_t alignment, std::string what) {
-  Value* start = builder.allocate_shared(
-      {with_line(std::move(what), builder.site), Scalar::U8, bytes, alignment});
+Buffer Lowering::allocate(int64_t bytes, int64_t alignment, std::string_view what) {
+  Value* start =
+      builder.allocate_shared({with_line(what, builder.site), Scalar::U8, bytes, alignment});
   return {start, start->op->immediate};
 }
 
@@ -72,13 +72,13 @@ Buffer Lowering::scratch(int64_t bytes, std::string_view what) {
   if (found == fitting.end() && fitting.size() >= (small ? kSmallScratchBuffers : 1))
     found = fitting.begin();
   if (found == fitting.end()) {
-    const Buffer buffer = allocate(bytes, 128, std::string(what));
+    const Buffer buffer = allocate(bytes, 128, what);
     scratch_.push_back(buffer.object);
     return buffer;
   }
   if (bytes > all[*found].bytes) {
     all[*found].bytes = bytes;
-    all[*found].name = with_line(std::string(what), builder.site);
+    all[*found].name = with_line(what, builder.site);
   }
   return {builder.emit(Opcode::SharedAddress, {}, {Type::pointer(ir::Space::Shared)}, *found)[0],
           *found};
@@ -90,8 +90,9 @@ void Lowering::pack_shared_memory() {
   std::vector<ir::Allocation*> order;
   order.reserve(kernel.shared.size());
   for (ir::Allocation& allocation : kernel.shared) order.push_back(&allocation);
-  std::stable_sort(order.begin(), order.end(),
-                   [](const auto* a, const auto* b) { return a->alignment > b->alignment; });
+  std::sort(order.begin(), order.end(), [](const auto* a, const auto* b) {
+    return std::pair(-a->alignment, a) < std::pair(-b->alignment, b);
+  });
   kernel.shared_bytes = 0;
   for (ir::Allocation* allocation : order) {
     allocation->offset = (kernel.shared_bytes + allocation->alignment - 1) / allocation->alignment *

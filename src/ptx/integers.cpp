@@ -92,6 +92,14 @@ Text compare_bools(Writer& out, Opcode code, const Text& a, const Text& b) {
   return code == Opcode::Ne ? differ : negation(out, differ);
 }
 
+/// The x of -x, 0 - x or x * -1.
+const Value* negated(const ir::Op& op) {
+  const Value *first = op.operands.front(), *last = op.operands.back();
+  if (op.code == Opcode::Neg || (op.code == Opcode::Sub && first->is(0))) return last;
+  const bool by_minus_one = last->is_constant() && last->bits == ir::wrap(last->type, ~uint64_t{0});
+  return op.code == Opcode::Mul && by_minus_one ? first : nullptr;
+}
+
 }  // namespace
 
 Text integer_arithmetic(Writer& out, const ir::Op& op) {
@@ -113,6 +121,10 @@ Text integer_arithmetic(Writer& out, const ir::Op& op) {
                          : code == Opcode::Abs ? "abs.s32"
                                                : "sub.s32";
     return convert(out, Scalar::I32, type, out.compute(32, opcode, {operands}));
+  }
+  if (const Value* source = type.bits() == 32 ? negated(op) : nullptr) {
+    // The assembler of CUDA 13.0 loses a negation when it joins min(min(-a, -b), c) for Hopper.
+    return out.compute(32, "add.s32", {out.compute(32, "not.b32", {out.reg(source)}), "1"});
   }
   if (code == Opcode::Add && bits == 64) {
     const bool product_first = op.operands[0]->defined_by(Opcode::Mul) != nullptr;

@@ -40,6 +40,9 @@ def test_integers_wrap_and_compare(device, hopper, dtype):
     def wrapped(x):
         return (x - dtype.min) % 2**dtype.width + dtype.min
 
+    def least_of_negations(a, b):
+        return min(wrapped(-a), wrapped(-b), a ^ b)
+
     plain = [operator.add, operator.sub, operator.mul, operator.and_, operator.or_, operator.xor]
     cases = [(f.__name__, f, f) for f in plain] + [
         ("min", cute.min, min),
@@ -47,6 +50,7 @@ def test_integers_wrap_and_compare(device, hopper, dtype):
         ("<<", operator.lshift, lambda a, b: a << count(b)),
         (">>", operator.rshift, lambda a, b: a >> count(b)),
         ("neg", lambda a, b: -a, lambda a, b: -a),
+        ("min of -", lambda a, b: cute.min(cute.min(-a, 0 - b), a ^ b), least_of_negations),
         ("0 -", lambda a, b: 0 - a, lambda a, b: -a),
         ("not", lambda a, b: ~a, lambda a, b: ~a),
         ("abs", lambda a, b: abs(a), lambda a, b: abs(a)),
