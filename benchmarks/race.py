@@ -60,12 +60,6 @@ def require_close(result: torch.Tensor, exact: torch.Tensor) -> None:
         raise SystemExit(f"the result is wrong: its relative error is {error}")
 
 
-def report(label: str, work: float, seconds: dict[str, float], reference: str) -> None:
-    rates = "  ".join(f"{name} {work / taken:5.0f}" for name, taken in seconds.items())
-    ratio = seconds[reference] / seconds["Tegula"]
-    print(f"{label:22}{rates}  Tegula/{reference} {ratio:.3f}", flush=True)
-
-
 def announce(title: str) -> None:
     if not torch.cuda.is_available():
         raise SystemExit("the benchmarks need a GPU, and a PyTorch that can use it")

@@ -1,4 +1,5 @@
 #include "sim/harness.hpp"
+#include "sim/text.hpp"
 
 namespace tegula::sim::test {
 namespace {
@@ -142,8 +143,8 @@ std::string edit_map(const std::string& space, const std::string& place) {
                               {"elemtype.b32", "2"},
                               {"global_dim.b32", "0, 4"},
                               {"box_dim.b32", "0, 4"}})
-    text += "@%p30 tensormap.replace.tile.b1024." + space + "." + field + " " + place + ", " +
-            value + ";";
+    text += sim::join(
+        {"@%p30 tensormap.replace.tile.b1024.", space, ".", field, " ", place, ", ", value, ";"});
   return text;
 }
 

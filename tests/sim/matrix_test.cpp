@@ -1,5 +1,6 @@
 #include "sim/harness.hpp"
 #include "sim/numbers.hpp"
+#include "sim/text.hpp"
 
 namespace tegula::sim::test {
 namespace {
@@ -245,7 +246,7 @@ TEST(Wgmma, EveryBatchNeedsAFenceAfterItsRegistersAreTouched) {
                                {"mov.b32 %f2, 0;", "was written here"},
                                {"add.u32 %r5, %t, 1; mov.b32 %r2, %r5;", "was written here"},
                                {"add.f32 %f4, %f4, %f3;", "was read here"}})
-    expect_needed(snippet, first + touch + fence + product + finish, touch + fence, touch,
+    expect_needed(snippet, sim::join({first, touch, fence, product, finish}), touch + fence, touch,
                   std::string("line 1: it ") + report);
   const std::string load = "ld.shared.u32 %r1, [%s];";
   expect_needed(snippet, first + load + fence + product + finish, load + fence, fence + load,

@@ -147,7 +147,7 @@ TEGULA_HOST_DEVICE constexpr void store([[maybe_unused]] Index*& at,
   } else if constexpr (__is_class(T)) {
     value.store_leaves(at);
   } else {
-    *at++ = static_cast<Index>(value);
+    *at++ = static_cast<Index>(value);  // NOLINT(bugprone-signed-char-misuse): it is a number
   }
 }
 
