@@ -83,7 +83,8 @@ class Canonicalizer : public ir::Rewriter {
           op.operands[1 - i]->type == term->type) {
         const Value* start = uniform(inner.operands[2]);
         if (!start || !start->is_constant() || start->bits != 0) continue;
-        // The tensor cores keep few bits of a sum of 8-bit floats, which is why it is added outside.
+        // The tensor cores keep few bits of a sum of 8-bit floats, which is why it is added
+        // outside.
         const Type factor = inner.operands[0]->type;
         if (factor.is_float() && factor.bits() == 8) continue;
         return emit(inner,
