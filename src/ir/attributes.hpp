@@ -44,6 +44,7 @@ enum class Role : uint8_t {
 };
 
 /// PTX text. `$3` is operand 3 (not counting the predicate), `$=1` is result 1, `$$` a dollar.
+/// `$3#2` is the register 2 after the one that an asynchronous operand points at.
 /// Where the predicate is false nothing happens, and an untied result is undefined.
 struct Instruction {
   std::string name;  ///< for messages

@@ -64,7 +64,9 @@ enum class Opcode : uint8_t {
 
   Instruction,  ///< (predicate, operands...) -> results: PTX text, described by Instruction
   Print,        ///< (values...) into the fields of Message
-  Check,        ///< (condition, values...): fails with Message unless the condition holds
+  /// (condition, values...): fails with Message unless the condition holds. With an `immediate` it
+  /// is a precondition, which the host may verify before the launch.
+  Check,
 
   // Blocks, until src/block lowers them. In a block-level kernel all that is above applies to
   // blocks too, up to SpaceCast, with operands that broadcast; Print and Check act once for each
