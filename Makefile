@@ -1,8 +1,9 @@
 # Each target sets up whatever it needs: system packages, a virtual environment, a build.
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build demo test fuzz lint format bench clean
+.PHONY: build demo test fuzz sanitize package lint format bench clean
 
 .venv/ready: pyproject.toml scripts/setup.sh
 	scripts/setup.sh
@@ -26,6 +27,13 @@ test: build
 fuzz: build
 	scripts/apt.sh clang-19 libclang-rt-19-dev
 	tests/fuzz/run.sh
+
+sanitize: .venv/ready
+	CXX=$$(cat .venv/compiler) scripts/sanitize.sh address
+	CXX=$$(cat .venv/compiler) scripts/sanitize.sh thread
+
+package: .venv/ready
+	CXX=$$(cat .venv/compiler) scripts/check_package.sh
 
 lint: build
 	scripts/lint.sh

@@ -20,6 +20,11 @@ else()
   set(package ${PROJECT_SOURCE_DIR}/python/tegula)
   set_target_properties(_native PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
 endif()
+if(TEGULA_SANITIZE)
+  # Writing the stub would import the module into a Python that lacks the sanitizer's runtime.
+  add_custom_target(_native_stub ALL DEPENDS _native)
+  return()
+endif()
 nanobind_add_stub(generated_stub MODULE _native OUTPUT generated.pyi
   PYTHON_PATH $<TARGET_FILE_DIR:_native> DEPENDS _native INCLUDE_PRIVATE)
 add_custom_command(OUTPUT ${package}/_native.pyi DEPENDS generated_stub generated.pyi
