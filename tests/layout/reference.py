@@ -2,8 +2,7 @@
 
 import math
 
-from hypothesis import HealthCheck, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, settings, strategies as st
 
 from tegula import LayoutError, cute
 

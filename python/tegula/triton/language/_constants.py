@@ -7,10 +7,11 @@ from typing import Any
 
 from ..._tracer._dialect import current
 from ..._tracer._scalars import TypedScalar, as_number
+from ._operand import Operand
 from ._types import refuse
 
 
-class constexpr:
+class constexpr(Operand):
     """Marks a parameter or a variable as known while compiling, or wraps such a global."""
 
     __slots__ = ("_wrapped",)

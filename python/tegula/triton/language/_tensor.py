@@ -13,6 +13,7 @@ from ..._native import Opcode, Value, builder
 from ..._tracer._scalars import Number, TypedScalar, as_number, rounded
 from . import _constants, _types
 from ._constants import constexpr, known_integer
+from ._operand import Operand
 from ._types import block_type, dtype, float32, float64, int1, int32, refuse
 
 Shape = tuple[int, ...]
@@ -21,7 +22,7 @@ _MOST_AXES = 12
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
-class tensor(TypedScalar):
+class tensor(TypedScalar, Operand):
     """A block of numbers or pointers; with no axes, a scalar."""
 
     __slots__ = ("_extents", "_is_zero_padded", "dtype")

@@ -79,7 +79,7 @@ def abs(x: Any) -> tensor:
     return x if is_kept else x._like(builder().unary(Opcode.Abs, x._held))
 
 
-tensor.__abs__ = abs  # type: ignore[attr-defined]
+tensor.__abs__ = abs  # type: ignore[assignment]
 
 
 def fdiv(x: Any, y: Any, ieee_rounding: Any = False) -> tensor:

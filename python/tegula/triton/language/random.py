@@ -88,7 +88,7 @@ def rand4x(seed: Any, offsets: Any, n_rounds: Any = N_ROUNDS_DEFAULT) -> tuple[A
 
 def pair_uniform_to_normal(u1: Any, u2: Any) -> tuple[tensor, tensor]:
     """The Box-Muller transform."""
-    radius, angle = math.sqrt(-2.0 * math.log(maximum(1e-7, u1))), _math.tau * to_tensor(u2)  # type: ignore[operator]
+    radius, angle = math.sqrt(-2.0 * math.log(maximum(1e-7, u1))), _math.tau * to_tensor(u2)
     return radius * math.cos(angle), radius * math.sin(angle)
 
 
