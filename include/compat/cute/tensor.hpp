@@ -1,6 +1,7 @@
 // All of CuTe. Its other headers here are names for this one.
 #pragma once
 
+#include "cute/missing.hpp"
 #include "cutlass/cutlass.h"
 #include "tegula/tensor.hpp"
 

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -69,10 +70,19 @@ class Nvcc:
             command += [f"-I{folder}/beside", f"{folder}/source.cu"]
         # Ours come last, so that a user's `-I` can name the real CUTLASS.
         command += [*flags, f"-I{folder}/include/compat", "-o", f"{folder}/program"]
-        status = subprocess.run(command).returncode
-        if status != 0 or not os.access(folder / "program", os.X_OK):
-            raise CompileError(f"nvcc made no program of {source.name}")
+        done = subprocess.run(command, stderr=subprocess.PIPE, text=True, errors="replace")
+        print(done.stderr, end="", file=sys.stderr, flush=True)
+        if done.returncode != 0 or not os.access(folder / "program", os.X_OK):
+            lines = [f"nvcc made no program of {source.name}", *_what_we_lack(done.stderr)]
+            raise CompileError("\n".join(lines))
         return folder / "program"
+
+
+def _what_we_lack(diagnostics: str) -> list[str]:
+    headers = re.findall(r"error: ((?:cute|cutlass)/\S+): No such file", diagnostics)
+    members = re.findall(r'namespace "((?:cute|cutlass)\b.*?)" has no member "(\w+)"', diagnostics)
+    names = [*(f"<{header}>" for header in headers), *map("::".join, members)]
+    return [f"Tegula has no `{name}`" for name in dict.fromkeys(names)]
 
 
 def _names_libraries(flag: str) -> bool:

@@ -1,7 +1,5 @@
 """Thread-level tile programming, with the interface of the CuTe DSL."""
 
-import sys as _sys
-
 from . import (
     _missing,
     arch as arch,
@@ -263,10 +261,7 @@ from .runtime import (
 )
 from .typing import Int as Int
 
-_missing.explain_missing_names(
-    _sys.modules[__name__], arch, math, nvgpu, pipeline, runtime, testing, utils
-)
-_missing.explain_missing_names(nvgpu.cpasync, nvgpu.warp, nvgpu.warpgroup, utils.hopper_helpers)
+_missing.explain_missing_names()
 
 __version__ = "4.7.0"
 """The release of the CuTe DSL whose interface this is."""

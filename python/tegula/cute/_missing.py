@@ -1,9 +1,9 @@
-"""What the dialect's modules say about a name that they do not have."""
+"""The names of the CuTe DSL that the dialect lacks, and those that it finds on first use."""
 
-import difflib
 import importlib
 from types import ModuleType
-from typing import Any
+
+from .. import _missing
 
 _PACKAGE = __name__.rpartition(".")[0]
 # Modules of the CuTe DSL that the package finds on first use, and ours that stand for them.
@@ -32,19 +32,10 @@ _REASONS = {
 }
 
 
-def explain_missing_names(*modules: ModuleType) -> None:
-    for module in modules:
-        vars(module)["__getattr__"] = lambda name, module=module: _look_further(module, name)
+def explain_missing_names() -> None:
+    _missing.explain_missing_names(_PACKAGE, _REASONS, _module)
 
 
-def _look_further(module: ModuleType, name: str) -> Any:
-    if module.__name__ == _PACKAGE and name in _MODULES:
-        return importlib.import_module(_MODULES[name])
-    message = f"Tegula has no `{module.__name__.removeprefix('tegula.')}.{name}`"
-    if reasons := [reason for reason, names in _REASONS.items() if name in names.split()]:
-        message += f": {reasons[0]}"
-    elif not name.startswith("_") and (
-        near := difflib.get_close_matches(name, vars(module), 1, 0.8)
-    ):
-        message += f"\nhint: there is `{near[0]}`"
-    raise AttributeError(message)
+def _module(name: str) -> ModuleType | None:
+    ours = _MODULES.get(name.removeprefix(f"{_PACKAGE}."))
+    return None if ours is None else importlib.import_module(ours)

@@ -40,4 +40,4 @@ def __getattr__(name: str) -> Any:
 
     if name in ("Tensor", "Pointer", "AddressSpace"):
         return getattr(cute, name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    raise AttributeError(f"Tegula has no `cute.typing.{name}`")

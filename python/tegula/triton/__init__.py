@@ -1,6 +1,6 @@
 """The block-level dialect, with the names of `triton`."""
 
-from . import compiler, language, runtime, testing, tools
+from . import _missing, compiler, language, runtime, testing, tools
 from ._helpers import cdiv, constexpr_function, next_power_of_2, set_allocator
 from .compiler import CompilationError
 from .runtime import (
@@ -16,6 +16,8 @@ from .runtime import (
 )
 from .runtime.errors import TritonError
 from .runtime.jit import jit
+
+_missing.explain_missing_names()
 
 __version__ = "3.6.0"
 __all__ = [

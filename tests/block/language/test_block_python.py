@@ -197,7 +197,7 @@ def changes_type(pointer):
         (lambda p: tl.static_range(tl.program_id(0)), "must be known while compiling"),
         (lambda p: tl.map_elementwise(tl.load, p + row()), "cannot use blocks, memory"),
         (lambda p: tl.lod(p), "did you mean `tl.load`?"),
-        (lambda p: tl.core.extern_elementwise, "Triton's `tl.extern_elementwise` is not supported"),
+        (lambda p: tl.core.extern_elementwise, "no `triton.language.extern_elementwise`: use `lib"),
         (changes_type, "is int32[8] on one path and fp32[8] on another"),
     ],
 )

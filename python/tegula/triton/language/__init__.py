@@ -47,7 +47,6 @@ from ._memory import (
     load as load,
     store as store,
 )
-from ._missing import missing as _missing
 from ._operators import (
     PropagateNan as PropagateNan,
     add as add,
@@ -162,7 +161,3 @@ from .random import (
     randn4x as randn4x,
     uint_to_uniform_float as uint_to_uniform_float,
 )
-
-
-def __getattr__(name: str) -> object:
-    raise _missing(name, globals())
