@@ -18,7 +18,7 @@ from .._checking import settings
 from .._errors import Error, KernelFault
 from .._reporting import printed_at_exit
 from .._source import is_user_file
-from . import _cuda
+from . import _cuda, _layout
 
 FAULT_STATUS = 86
 _NOT_PROGRAMS = (".c", ".cc", ".cpp", ".cuh", ".h", ".hpp", ".ptx")
@@ -144,6 +144,9 @@ def demo() -> None:
         _report(error)
         status = 1
     raise typer.Exit(status or 0)
+
+
+_app.command()(_layout.layout)
 
 
 def main() -> None:

@@ -11,7 +11,7 @@ from ._layout import Layout, make_layout
 from ._modes import group_modes, is_static, prepend, rank, size
 from ._numeric import Boolean, as_numeric
 from ._pointer import checked_type
-from ._surface import operation
+from ._surface import drawn, operation
 from ._tensor import Tensor
 from ._tensors import checked_tensor
 from ._tuples import elem_less, pretty_str
@@ -29,6 +29,8 @@ class CopyOp:
 
 class CopyAtom:
     """One copy instruction, with the threads and values that it involves."""
+
+    _repr_svg_ = drawn
 
     def __init__(self, op: CopyOp, dtype: Any, native: _native.CopyAtom) -> None:
         self.op = op

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._errors import LayoutError, here
 from .._native import Algebra
-from ._surface import operation
+from ._surface import drawn, operation
 from ._tuples import (
     Coord,
     ScaledBasis,
@@ -41,6 +41,7 @@ class Layout:
     """A function from the coordinates of `shape` to offsets. `make_layout` makes one."""
 
     __slots__ = ("_shape", "_stride")
+    _repr_svg_ = drawn
 
     def __init__(self, shape: Shape, stride: Stride) -> None:
         self._shape = shape
@@ -127,6 +128,8 @@ class Swizzle:
     num_base: int
     num_shift: int
 
+    _repr_svg_ = drawn
+
     def __post_init__(self) -> None:
         Algebra.check_swizzle(self)
 
@@ -141,6 +144,7 @@ class ComposedLayout:
     """The function `c -> inner(offset + outer(c))`. `make_composed_layout` makes one."""
 
     __slots__ = ("_inner", "_offset", "_outer")
+    _repr_svg_ = drawn
 
     def __init__(self, inner: Any, offset: Any, outer: Layout) -> None:
         self._inner = inner

@@ -11,7 +11,7 @@ from ._algebra import right_inverse
 from ._layout import Layout, make_layout
 from ._modes import append_ones, domain_layout, on_domain, prepend, rank, size
 from ._numeric import Boolean, Uint32, from_value, implicit
-from ._surface import operation
+from ._surface import drawn, operation
 from ._tensor import Tensor
 from ._tensors import checked_tensor, make_rmem_tensor, make_rmem_tensor_like
 from ._tuples import Shape, pretty_str
@@ -27,6 +27,8 @@ class Field(enum.Enum):
 
 class MmaOp:
     """An instruction that multiplies matrices. `make_mma_atom` or `make_tiled_mma` takes one."""
+
+    _repr_svg_ = drawn
 
     def __init__(self, kind: MmaKind, shape: Any, types: tuple[Any, ...], **how: bool) -> None:
         self.a_dtype, self.b_dtype, self.acc_dtype = types
@@ -80,6 +82,8 @@ def _reading(op: MmaOp, operand: Operand) -> Any:
 
 class MmaAtom:
     """One matrix instruction, with the threads and values that it involves."""
+
+    _repr_svg_ = drawn
 
     def __init__(self, op: MmaOp) -> None:
         if not isinstance(op, MmaOp):

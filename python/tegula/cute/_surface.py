@@ -15,3 +15,10 @@ def operation(function: _Function) -> _Function:
         return function(*args, **keywords)
 
     return cast(_Function, call)
+
+
+def drawn(value: Any) -> str | None:
+    """The `_repr_svg_` of a class whose values a notebook shows as pictures."""
+    from .._pictures import for_notebook
+
+    return for_notebook(value)
