@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 from . import _native
+from ._locks import ProcessLock
 
 
 def settings(
@@ -28,18 +29,36 @@ def settings(
     return {name: value for name, value in chosen.items() if value is not None}
 
 
+_changing = ProcessLock()
+# For each variable, what it was and then what each open `applied` wants, under a key of its own.
+_wanted: dict[str, dict[object, str | None]] = {}
+
+
+def _update(name: str) -> None:
+    *earlier, value = _wanted[name].values()
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
+    if not earlier:
+        del _wanted[name]
+
+
 @contextlib.contextmanager
 def applied(variables: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in variables}
-    os.environ.update(variables)
+    """Sets environment variables. Threads may leave in any order; the latest to enter wins."""
+    own = object()
+    with _changing:
+        for name, value in variables.items():
+            _wanted.setdefault(name, {None: os.environ.get(name)})[own] = value
+            _update(name)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        with _changing:
+            for name in variables:
+                del _wanted[name][own]
+                _update(name)
 
 
 def is_checking() -> bool:

@@ -13,7 +13,7 @@ _WRITTEN_AS_USERS_DO = (_PACKAGE + "ops" + os.sep, _PACKAGE + "_demo")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
-@functools.cache
+@functools.lru_cache(maxsize=4096)
 def is_user_file(path: str) -> bool:
     """Whether errors and line tables should point into this file."""
     if path.startswith(_PACKAGE):

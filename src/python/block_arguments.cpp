@@ -20,7 +20,8 @@ constexpr int kLaunchValues = 4;
 enum Tag : uint64_t { kInteger = 1, kSingleton, kObject, kTuple, kNumber, kPointer, kDescriptor };
 
 nb::object hook(const char* name) {
-  static const nb::handle module = nb::module_::import_("tegula.triton._arguments").release();
+  static nb::handle module;  // no initialiser, which threads would wait for with the GIL held
+  if (!module) module = nb::module_::import_("tegula.triton._arguments").release();
   return module.attr(name);
 }
 

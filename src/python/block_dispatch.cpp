@@ -4,9 +4,6 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include <atomic>
-#include <mutex>
-
 #include "ir/resources.hpp"
 #include "python/block_arguments.hpp"
 #include "python/builder.hpp"
@@ -14,7 +11,6 @@
 #include "python/dispatch.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/gpu.hpp"
-#include "runtime/simulation.hpp"
 #include "runtime/writes.hpp"
 
 namespace tegula::python {
@@ -56,22 +52,24 @@ struct BlockSignature {
 /// A trace, which is compiled when that is first needed, while Python's other threads go on.
 class BlockKernel {
  public:
-  BlockKernel(const BlockSignature& declared, const ModuleHandle& traced)
-      : signature_(declared.signature), traced_(traced.module) {}
+  BlockKernel(const BlockSignature& declared, const ModuleHandle& traced, runtime::Device device)
+      : signature_(declared.signature), traced_(traced.module), device_(device) {}
 
+  /// Threads that ask at once each compile it. A lock could be left held in a forked child.
   const runtime::Executable& executable() {
-    if (is_compiled_) return *executable_;
+    if (executable_) return *executable_;
     within_resources([&] {
-      const nb::gil_scoped_release released;
-      const std::lock_guard lock(compiling_);
       if (failure_) std::rethrow_exception(failure_);
+      const runtime::CompileOptions options{.device = device_};
       try {
-        if (!executable_) executable_.emplace(*traced_, signature_, compile_cuda, false);
+        auto made = without_gil([&] {
+          return std::make_unique<runtime::Executable>(*traced_, signature_, compile_cuda, options);
+        });
+        if (!executable_) executable_ = std::move(made);
       } catch (const ir::Error& error) {
         if (error.kind == ir::ErrorKind::Compile) failure_ = std::current_exception();
         throw;
       }
-      is_compiled_ = true;
     });
     return *executable_;
   }
@@ -84,7 +82,6 @@ class BlockKernel {
 
   void run(const Values& values) {
     const runtime::Executable& compiled = executable();
-    if (!is_loaded_ && values.device() >= 0 && !runtime::checking()) load(values.device());
     auto call = [&](runtime::Caller& caller) {
       try {
         compiled.call(values.arguments, caller);
@@ -99,19 +96,14 @@ class BlockKernel {
 
   /// Gives its registers, the bytes that it spills, and the most threads that a block can have.
   nb::tuple load(runtime::Device device) {
-    const runtime::Gpu& gpu = runtime::Gpu::at(device);
-    for (const runtime::Kernel& each : executable().kernels()) {
-      if (!each.loaded.empty() && each.loaded[device]) continue;
-      std::string machine_code;
-      {
-        const nb::gil_scoped_release released;
-        machine_code = gpu.assemble(each);
-      }
+    runtime::Gpu& gpu = runtime::Gpu::at(device);
+    const runtime::Kernel& first = kernel();
+    const auto cache = runtime::DiskCache::from_environment();
+    without_gil([&] {
       const runtime::Gpu::Scope scope(gpu);
-      runtime::Gpu::at(device).loaded(each, machine_code);
-    }
-    is_loaded_ = true;
-    const runtime::LoadedKernel& loaded = *kernel().loaded[device];
+      for (const runtime::Kernel& each : executable_->kernels()) gpu.load(each, cache);
+    });
+    const runtime::LoadedKernel& loaded = *first.forms->loaded(device);
     return nb::make_tuple(loaded.registers, loaded.local_bytes, loaded.most_threads);
   }
 
@@ -121,11 +113,9 @@ class BlockKernel {
  private:
   runtime::Signature signature_;
   std::shared_ptr<const ir::Module> traced_;
-  std::mutex compiling_;
-  std::atomic<bool> is_compiled_ = false;
-  bool is_loaded_ = false;  ///< on some GPU, so that its machine code is on disk for the others
+  runtime::Device device_;
   std::exception_ptr failure_;
-  std::optional<runtime::Executable> executable_;
+  std::unique_ptr<const runtime::Executable> executable_;
 };
 
 /// Arguments as Python's vectorcall passes them.
@@ -193,6 +183,7 @@ class BlockLauncher {
 
   int traverse(visitproc visit, void* arg) const {
     Py_VISIT(specialize_.ptr());
+    for (const BlockParameter& parameter : parameters_) Py_VISIT(parameter.fallback.ptr());
     return compilations_.traverse(visit, arg);
   }
   void clear() { compilations_.clear(); }
@@ -337,7 +328,7 @@ void bind_block_dispatch(nb::module_& module) {
 
   using Self = BlockKernel&;
   nb::class_<BlockKernel>(module, "BlockKernel")
-      .def(nb::init<const BlockSignature&, const ModuleHandle&>())
+      .def(nb::init<const BlockSignature&, const ModuleHandle&, runtime::Device>())
       .def("compile", [](Self self) { self.executable(); })
       .def("load", &BlockKernel::load)
       .def_prop_ro("ptx", [](Self self) { return self.kernel().code->text; })

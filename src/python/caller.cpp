@@ -1,5 +1,6 @@
 #include "python/caller.hpp"
 
+#include "python/gil.hpp"
 #include "python/sites.hpp"
 #include "runtime/gpu.hpp"
 
@@ -71,19 +72,17 @@ class PythonCaller final : public runtime::Caller {
 
   void report(const sim::Report& launch) override { framework_hook("add_to_reports")(launch); }
 
-  void wait_for(const std::function<void()>& work) override {
-    const nb::gil_scoped_release released;
-    work();
-  }
+  void wait_for(const std::function<void()>& work) override { without_gil(work); }
 
   void check_interrupt() override {
-    const nb::gil_scoped_acquire held;
-    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    with_gil([] {
+      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    });
   }
 
   void show_progress(std::string_view kernel, uint64_t finished, uint64_t blocks) override {
-    const nb::gil_scoped_acquire held;
-    framework_hook("show_progress")(to_text(kernel), finished, blocks, ++seconds_);
+    with_gil(
+        [&] { framework_hook("show_progress")(to_text(kernel), finished, blocks, ++seconds_); });
     if (finished == blocks) seconds_ = 0;
   }
 

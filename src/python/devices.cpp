@@ -4,6 +4,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/frameworks.hpp"
+#include "python/gil.hpp"
 #include "runtime/allocations.hpp"
 #include "runtime/disk_cache.hpp"
 #include "runtime/executable.hpp"
@@ -103,22 +104,28 @@ void bind_tensors(nb::module_& module) {
              "A framework's tensor. Its device is a GPU's ordinal, or CPU.");
 }
 
+/// For code that runs without the GIL.
+std::function<void()> calling(const nb::callable& work) {
+  return [&work] { with_gil([&] { work(); }); };
+}
+
 void bind_trials(nb::module_& module) {
   module.def(
       "time_on_gpu",
       [](Device device, uint64_t stream, const nb::callable& work, bool as_graph) {
-        return runtime::time_on_gpu(device, stream, [&] { work(); }, as_graph);
+        return without_gil(
+            [&] { return runtime::time_on_gpu(device, stream, calling(work), as_graph); });
       },
       "device"_a, "stream"_a, "work"_a, "as_graph"_a);
   module.def("time_turns", [](Device device, uint64_t stream, int turns, const nb::callable& before,
                               const nb::callable& work) {
-    return runtime::time_turns(device, stream, turns, [&] { before(); }, [&] { work(); });
+    return without_gil(
+        [&] { return runtime::time_turns(device, stream, turns, calling(before), calling(work)); });
   });
   module.def("wait_for_gpu", [](Device device) {
     const Gpu::Scope scope(Gpu::at(device));
     const runtime::Driver& driver = runtime::Driver::get();
-    const nb::gil_scoped_release released;
-    driver.check(driver.cuCtxSynchronize(), "wait for the GPU");
+    without_gil([&] { driver.check(driver.cuCtxSynchronize(), "wait for the GPU"); });
   });
   module.def("allocation_around", [](uint64_t address, Device device) {
     return to_tuple(runtime::allocation_around(address, device));
@@ -136,12 +143,27 @@ void bind_trials(nb::module_& module) {
       .def("clear", &runtime::GpuBuffer::clear)
       .def("copy_from", &runtime::GpuBuffer::copy_from)
       .def("copy_to", &runtime::GpuBuffer::copy_to);
-  module.def("read_cache", [](const std::string& subject) {
-    return runtime::read_cache(runtime::cache_key({subject}));
+}
+
+void bind_cache(nb::module_& module) {
+  using runtime::DiskCache;
+  module.def("read_cache", [](const std::string& subject) -> std::optional<nb::bytes> {
+    const auto found = DiskCache::from_environment().read(runtime::cache_key({subject}));
+    return found ? std::optional(nb::bytes(found->data(), found->size())) : std::nullopt;
   });
-  module.def("write_cache", [](const std::string& subject, const std::string& contents) {
-    runtime::write_cache(runtime::cache_key({subject}), contents);
+  module.def("write_cache", [](const std::string& subject, const nb::bytes& contents) {
+    DiskCache::from_environment().write(runtime::cache_key({subject}),
+                                        {contents.c_str(), contents.size()});
   });
+  module.def(
+      "cache_status",
+      [] {
+        const auto [folder, problem, bytes, limit] = DiskCache::from_environment().status();
+        return nb::make_tuple(nb::steal(PyUnicode_DecodeFSDefault(folder.c_str())), problem, bytes,
+                              limit);
+      },
+      nb::sig("def cache_status() -> tuple[str, str, int, int]"),
+      "The disk cache's folder, why it cannot be written if that is so, its bytes, and its limit.");
 }
 
 }  // namespace
@@ -150,6 +172,7 @@ void bind_devices(nb::module_& module) {
   bind_categories(module);
   bind_tensors(module);
   bind_trials(module);
+  bind_cache(module);
   module.attr("CPU") = kCpu;
   module.def("gpu_count", [] { return runtime::Driver::find().gpu_count; });
   module.def("current_device", Gpu::current);

@@ -15,12 +15,33 @@ namespace {
 
 using namespace nb::literals;
 
+int traverse_defaults(const Parameters& parameters, visitproc visit, void* arg) {
+  for (const Parameter& parameter : parameters.list) Py_VISIT(parameter.fallback.ptr());
+  return 0;
+}
+
+int traverse_patterns(const std::vector<Pattern>& patterns, visitproc visit, void* arg) {
+  for (const Pattern& pattern : patterns) {
+    Py_VISIT(pattern.shown.ptr());
+    if (const int stop = traverse_key(pattern.constant, visit, arg)) return stop;
+    if (const int stop = traverse_patterns(pattern.parts, visit, arg)) return stop;
+  }
+  return 0;
+}
+
+runtime::Executable compile(const Declarations& declarations, const ModuleHandle& traced,
+                            const runtime::CompileOptions& options) {
+  return without_gil([&] {
+    return runtime::Executable(*traced.module, declarations.signature, compile_cuda, options);
+  });
+}
+
 class Compiled {
  public:
   /// `shape_results` makes the function's result from a list of numbers; None if it has none.
   Compiled(const Declarations& declarations, const ModuleHandle& traced, bool line_info,
            nb::object shape_results)
-      : executable(*traced.module, declarations.signature, compile_cuda, line_info),
+      : executable(compile(declarations, traced, {line_info})),
         parameters_(declarations.parameters),
         patterns_(declarations.patterns),
         shape_results_(std::move(shape_results)) {}
@@ -50,6 +71,15 @@ class Compiled {
     }
     return shape_results_(numbers);
   }
+
+  /// An object that was an argument may be where this is kept.
+  int traverse(visitproc visit, void* arg) const {
+    Py_VISIT(shape_results_.ptr());
+    const int stop = traverse_defaults(parameters_, visit, arg);
+    return stop ? stop : traverse_patterns(patterns_, visit, arg);
+  }
+  /// It never changes, so every cycle through it has a part that can be cleared.
+  static void clear() {}
 
   runtime::Executable executable;
 
@@ -90,7 +120,10 @@ class Dispatcher {
     return entry->function->run(values);
   }
 
-  int traverse(visitproc visit, void* arg) const { return compilations_.traverse(visit, arg); }
+  int traverse(visitproc visit, void* arg) const {
+    const int stop = parameters_ ? traverse_defaults(*parameters_, visit, arg) : 0;
+    return stop ? stop : compilations_.traverse(visit, arg);
+  }
   void clear() { compilations_.clear(); }
 
  private:
@@ -112,11 +145,11 @@ nb::tuple inspect_arguments(const Parameters& parameters, const nb::tuple& arran
 }  // namespace
 
 std::string compile_cuda(const std::string& source) {
-  const std::string library = [] {
-    const nb::gil_scoped_acquire held;
-    return nb::cast<std::string>(framework_hook("nvrtc_path")());
-  }();
-  return runtime::compile_cuda(source, library);
+  const auto [library, cache] = with_gil([] {
+    return std::pair(nb::cast<std::string>(framework_hook("nvrtc_path")()),
+                     runtime::DiskCache::from_environment());
+  });
+  return runtime::compile_cuda(source, library, cache);
 }
 
 void bind_dispatch(nb::module_& module) {
@@ -130,9 +163,9 @@ void bind_dispatch(nb::module_& module) {
       .def(nb::init<const Parameters&, const nb::tuple&, nb::handle>())
       .def_ro("traced", &Declarations::traced);
 
-  static const PyType_Slot kCompiledSlots[] = {
-      {Py_tp_call, reinterpret_cast<void*>(call_slot<Compiled>)}, {0, nullptr}};
-  nb::class_<Compiled>(module, "Compiled", nb::type_slots(kCompiledSlots))
+  nb::class_<Compiled>(
+      module, "Compiled",
+      caching_slots<Compiled>({Py_tp_call, reinterpret_cast<void*>(call_slot<Compiled>)}))
       .def(nb::init<const Declarations&, const ModuleHandle&, bool, nb::object>(), "declarations"_a,
            "traced"_a, "line_info"_a, "shape_results"_a.none())
       .def_prop_ro("target", [](Compiled& self) { return self.executable.module().target.name(); })

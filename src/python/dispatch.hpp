@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "python/arguments.hpp"
+#include "python/gil.hpp"
 #include "python/sites.hpp"
 
 namespace tegula::python {
@@ -19,7 +20,7 @@ PyObject* call_natively(PyObject* self, const Work& work) noexcept {
   try {
     try {
       if (!nb::inst_ready(self)) throw std::logic_error("this function was never initialised");
-      return work(*nb::inst_ptr<T>(self)).release().ptr();
+      return sleeping_at_exit([&] { return work(*nb::inst_ptr<T>(self)).release().ptr(); });
     } catch (const ir::Error& error) {
       const nb::object exception = to_exception(error);
       PyErr_SetObject(exception.type().ptr(), exception.ptr());
@@ -42,6 +43,12 @@ PyObject* call_slot(PyObject* self, PyObject* positional, PyObject* keywords) no
   });
 }
 
+inline int traverse_key(const Key& key, visitproc visit, void* arg) {
+  for (const nb::object& object : key.watched) Py_VISIT(object.ptr());
+  for (const nb::object& object : key.compared) Py_VISIT(object.ptr());
+  return 0;
+}
+
 /// The compilations of one function that were used last.
 template <class Function>
 class Compilations {
@@ -61,9 +68,11 @@ class Compilations {
     static const nb::handle hold = PyUnicode_InternFromString("hold");
     const auto found = entries_.find(key.hash());
     std::shared_ptr<Entry> entry = found == entries_.end() ? nullptr : found->second;
-    if (!entry || !entry->key.matches(key) || !nb::cast<bool>(entry->guards.attr(hold)())) {
-      return nullptr;
-    }
+    if (!entry || !entry->key.matches(key)) return nullptr;
+    const auto holds = nb::steal(sleeping_at_exit(
+        [&] { return PyObject_CallMethodNoArgs(entry->guards.ptr(), hold.ptr()); }));
+    if (!holds.is_valid()) throw nb::python_error();
+    if (!nb::cast<bool>(holds)) return nullptr;
     entry->last_used = ++uses_;
     return entry;
   }
@@ -87,7 +96,7 @@ class Compilations {
   /// A cache refers to its function's globals, and they to it.
   int traverse(visitproc visit, void* arg) const {
     for (const auto& [hash, entry] : entries_) {
-      for (const nb::object& object : entry->key.watched) Py_VISIT(object.ptr());
+      if (const int stop = traverse_key(entry->key, visit, arg)) return stop;
       Py_VISIT(entry->guards.ptr());
       Py_VISIT(entry->compiled.ptr());
     }

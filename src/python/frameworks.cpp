@@ -155,7 +155,8 @@ bool overflows(Scalar type, double number) {
 }  // namespace
 
 nb::object framework_hook(const char* name) {
-  static const nb::handle module = nb::module_::import_("tegula._frameworks").release();
+  static nb::handle module;  // no initialiser, which threads would wait for with the GIL held
+  if (!module) module = nb::module_::import_("tegula._frameworks").release();
   return module.attr(name);
 }
 

@@ -21,14 +21,14 @@ struct Classes {
   nb::handle basis, layout, swizzle, composed;
 };
 
-/// The references are never released, since the interpreter may be gone by then.
+/// The references are never released, since the interpreter may be gone by then. An import may let
+/// go of the GIL, so it must not be a static's initialiser, which other threads would wait for.
 const Classes& classes() {
-  static const Classes found = [] {
-    const nb::module_ module = nb::module_::import_("tegula.cute._layout");
-    auto get = [&](const char* name) { return nb::getattr(module, name).release(); };
-    return Classes{get("ScaledBasis"), get("Layout"), get("Swizzle"), get("ComposedLayout")};
-  }();
-  return found;
+  static Classes found;
+  if (found.basis) return found;
+  const nb::module_ module = nb::module_::import_("tegula.cute._layout");
+  auto get = [&](const char* name) { return nb::getattr(module, name).release(); };
+  return found = {get("ScaledBasis"), get("Layout"), get("Swizzle"), get("ComposedLayout")};
 }
 
 [[noreturn]] void refuse(const char* expected, nb::handle object) {

@@ -6,7 +6,6 @@
 
 #include <cstdlib>
 
-#include "runtime/disk_cache.hpp"
 #include "runtime/launch.hpp"
 
 namespace tegula::runtime {
@@ -60,12 +59,12 @@ Driver::Handle load_text(const Driver& driver, const ptx::Kernel& code, bool lin
 
 }  // namespace
 
-std::string machine_code_of(const ptx::Kernel& code, const std::string& key, int sm,
-                            bool line_info) {
-  if (std::optional<std::string> cached = read_cache(key)) return std::move(*cached);
+std::string machine_code_of(const ptx::Kernel& code, const DiskCache& cache, const std::string& key,
+                            int sm, bool line_info) {
+  if (std::optional<std::string> cached = cache.read(key)) return std::move(*cached);
   std::optional<std::string> cubin = assemble(code.text, sm, line_info);
   if (!cubin) return {};
-  write_cache(key, *cubin);
+  cache.write(key, *cubin);
   return std::move(*cubin);
 }
 

@@ -57,7 +57,7 @@ class Call final : public host::Machine {
         std::memcpy(into, &operands[i], place.bytes);
       }
     }
-    if (gpu_) gpu_->prepare(*launch);
+    if (gpu_) gpu_->prepare(*launch, caller_);
     pending_.push_back(std::move(*launch));
   }
 
@@ -101,7 +101,10 @@ class Call final : public host::Machine {
     if (writes && storage->read_only) fault(" to `", storage->name, "`, which is read-only");
   }
 
-  void check_interrupt() override { caller_.check_interrupt(); }
+  /// A long loop also gives the caller's other threads their turn here.
+  void check_interrupt() override {
+    caller_.wait_for([&] { caller_.check_interrupt(); });
+  }
 
  private:
   std::vector<uint64_t> run(std::span<uint64_t> frame) {

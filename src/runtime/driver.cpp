@@ -1,6 +1,7 @@
 #include "runtime/driver.hpp"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <climits>
 #include <cstdlib>
@@ -41,6 +42,7 @@ void resolve_functions(Driver& driver, void* library) {
   TEGULA_RESOLVE(cuMemcpyHtoD_v2);
   TEGULA_RESOLVE(cuMemGetAddressRange_v2);
   TEGULA_RESOLVE(cuModuleLoadDataEx);
+  TEGULA_RESOLVE(cuModuleUnload);
   TEGULA_RESOLVE(cuModuleGetFunction);
   TEGULA_RESOLVE(cuFuncGetAttribute);
   TEGULA_RESOLVE(cuFuncSetAttribute);
@@ -91,6 +93,7 @@ Driver load() {
     driver.problem = concat("the CUDA driver finds no GPU: ", driver.describe(result));
   }
   driver.release = release(driver);
+  driver.process = getpid();
   return driver;
 }
 
@@ -116,7 +119,12 @@ std::string Driver::describe(Result result) const {
 }
 
 void Driver::fail(Result result, std::string_view task, const ir::Site& site) const {
-  throw ir::Error(ir::ErrorKind::Device, concat("cannot ", task, ": ", describe(result)), site);
+  const char* hint = process == getpid()
+                         ? ""
+                         : "\nhint: a process that was forked after its parent used "
+                           "CUDA has no GPU; start it with `spawn`";
+  throw ir::Error(ir::ErrorKind::Device, concat("cannot ", task, ": ", describe(result), hint),
+                  site);
 }
 
 }  // namespace tegula::runtime

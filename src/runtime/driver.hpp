@@ -45,6 +45,7 @@ struct Driver {
   [[noreturn]] void fail(Result result, std::string_view task, const ir::Site& site) const;
 
   int gpu_count = 0;
+  int process = 0;      ///< the one that initialised it
   std::string problem;  ///< why there is no GPU
   std::string release;  ///< differs between any two releases of the driver
 
@@ -71,6 +72,7 @@ struct Driver {
   Result (*cuMemcpyHtoD_v2)(uint64_t, const void*, size_t) = nullptr;
   Result (*cuMemGetAddressRange_v2)(uint64_t*, size_t*, uint64_t) = nullptr;
   Result (*cuModuleLoadDataEx)(Handle*, const void*, unsigned, int*, void**) = nullptr;
+  Result (*cuModuleUnload)(Handle) = nullptr;
   Result (*cuModuleGetFunction)(Handle*, Handle, const char*) = nullptr;
   Result (*cuFuncGetAttribute)(int*, int, Handle) = nullptr;
   Result (*cuFuncSetAttribute)(Handle, int, int) = nullptr;

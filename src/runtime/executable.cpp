@@ -20,10 +20,8 @@ constexpr int kMostTries = 4;
 /// Writes the stages of one compilation to files whose names start alike.
 class Dump {
  public:
-  explicit Dump(const ir::Module& traced) {
-    const char* folder = std::getenv("TEGULA_DUMP");
-    if (!folder || !*folder) return;
-    folder_ = folder;
+  Dump(const ir::Module& traced, std::string folder) : folder_(std::move(folder)) {
+    if (folder_.empty()) return;
     for (unsigned char c : traced.host().name.substr(0, 100)) {
       stem_ += std::isalnum(c) ? static_cast<char>(c) : '_';
     }
@@ -43,17 +41,17 @@ class Dump {
 };
 
 /// Without a GPU it is an H100's number, so that a block of the simulator is mostly one program.
-int multiprocessors() {
-  const Device device = Gpu::current();
+int multiprocessors(Device device) {
+  if (device == kNowhere) device = Gpu::current();
   return device == kCpu ? 132 : Gpu::at(device).multiprocessors();
 }
 
-std::shared_ptr<ir::Module> optimize(const ir::Module& traced) {
-  const Dump dump(traced);
+std::shared_ptr<ir::Module> optimize(const ir::Module& traced, const CompileOptions& options) {
+  const Dump dump(traced, options.dump);
   dump.write(".traced.ir", traced);
   if (!block::has_blocks(traced)) return passes::optimize(traced);
   const std::shared_ptr<ir::Module> widened = passes::widen(traced);
-  block::Resources resources{multiprocessors};
+  block::Resources resources{[&] { return multiprocessors(options.device); }};
   // Pipelines take the shared memory that they guess the lowering will leave, and may guess wrong.
   for (int tries = 1;; ++tries) {
     const std::shared_ptr<ir::Module> prepared = block::prepare(*widened, resources);
@@ -74,6 +72,11 @@ std::shared_ptr<ir::Module> optimize(const ir::Module& traced) {
 
 }  // namespace
 
+std::string dump_folder() {
+  const char* folder = std::getenv("TEGULA_DUMP");
+  return folder ? folder : "";
+}
+
 ir::Target target_for(Device device) {
   if (device == kNowhere) device = Gpu::current();
   const std::optional<ir::Target> chosen = chosen_target();
@@ -83,9 +86,11 @@ ir::Target target_for(Device device) {
 }
 
 Executable::Executable(const ir::Module& traced, Signature signature,
-                       const ptx::CompileCuda& compile_cuda, bool line_info)
-    : signature_(std::move(signature)), module_(optimize(traced)), program_(module_->host()) {
-  const Dump dump(traced);
+                       const ptx::CompileCuda& compile_cuda, const CompileOptions& options)
+    : signature_(std::move(signature)),
+      module_(optimize(traced, options)),
+      program_(module_->host()) {
+  const Dump dump(traced, options.dump);
   dump.write(".ir", *module_);
   ir::walk(module_->host().body, [&](const ir::Op& op) {
     if (op.code == ir::Opcode::EncodeTensorMap) {
@@ -100,7 +105,7 @@ Executable::Executable(const ir::Module& traced, Signature signature,
                   .shared = function.shared,
                   .shared_bytes = function.shared_bytes,
                   .launch = &op,
-                  .line_info = line_info};
+                  .line_info = options.line_info};
     check_shared_memory(kernel, kernel.shared_bytes, module_->target.shared_capacity(),
                         ir::ErrorKind::Compile);
     kernel.code = std::make_shared<ptx::Kernel>(ptx::emit(function, module_->target, compile_cuda));

@@ -12,11 +12,20 @@ namespace tegula::runtime {
 /// kNowhere is the current GPU, or the simulator without one.
 ir::Target target_for(Device device);
 
+/// TEGULA_DUMP, or nothing.
+std::string dump_folder();
+
+struct CompileOptions {
+  bool line_info = false;    ///< whether machine code keeps its source lines
+  Device device = kNowhere;  ///< that the kernels are tuned for; kNowhere is the current one
+  std::string dump = dump_folder();  ///< the folder that gets the IR and the PTX, if any
+};
+
+/// Any number of threads may make executables, and call one.
 class Executable {
  public:
-  /// Writes the IR and the PTX into the folder TEGULA_DUMP, if that is set.
   Executable(const ir::Module& traced, Signature signature, const ptx::CompileCuda& compile_cuda,
-             bool line_info);
+             const CompileOptions& options);
 
   const Signature& signature() const { return signature_; }
   const ir::Module& module() const { return *module_; }

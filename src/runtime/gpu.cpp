@@ -6,7 +6,6 @@
 
 #include "ir/resources.hpp"
 #include "runtime/assembler.hpp"
-#include "runtime/disk_cache.hpp"
 
 namespace tegula::runtime {
 namespace {
@@ -15,13 +14,7 @@ using ir::concat;
 
 // The driver's numbers.
 enum DeviceAttribute { kMultiprocessors = 16, kL2 = 38, kMajor = 75, kMinor = 76, kShared = 97 };
-enum FunctionAttribute {
-  kMostThreads = 0,
-  kLocalBytes = 3,
-  kRegisters = 4,
-  kDynamicShared = 8,
-  kLargeClusters = 14
-};
+enum FunctionAttribute { kDynamicShared = 8, kLargeClusters = 14 };
 enum PointerAttribute { kMemoryType = 2, kOrdinal = 9 };
 constexpr int kDeviceMemory = 2;
 constexpr int kRelaxedCapture = 2;
@@ -29,9 +22,11 @@ constexpr int kClusterAttribute = 4;
 constexpr unsigned kPortableAndMapped = 3;
 constexpr uint32_t kPortableCluster = 8;
 
-/// Never destroyed: the driver may call back into one while the process ends.
-std::vector<Gpu*>& opened_gpus() {
-  static auto& gpus = *new std::vector<Gpu*>;
+/// The GPUs that have been used. They are never destroyed: the driver may call back into one while
+/// the process ends.
+using Places = std::array<std::atomic<Gpu*>, 256>;
+Places& opened_gpus() {
+  static Places gpus{};
   return gpus;
 }
 
@@ -62,15 +57,24 @@ Gpu::Gpu(Device ordinal) : driver_(Driver::get()), ordinal_(ordinal) {
   }
   multiprocessors_ = attribute(kMultiprocessors);
   shared_capacity_ = attribute(kShared);
-  driver_.check(driver_.cuDevicePrimaryCtxRetain(&context_, handle_), task);
+}
+
+Driver::Handle Gpu::context() const {
+  if (Driver::Handle retained = context_) return retained;
+  Driver::Handle retained = nullptr;
+  driver_.check(driver_.cuDevicePrimaryCtxRetain(&retained, handle_), concat("use GPU ", ordinal_));
+  return context_ = retained;
 }
 
 Gpu& Gpu::at(Device ordinal) {
-  std::vector<Gpu*>& gpus = opened_gpus();
-  for (Gpu* gpu : gpus) {
-    if (gpu->ordinal_ == ordinal) return *gpu;
+  Places& gpus = opened_gpus();
+  if (ordinal < 0 || ordinal >= std::ssize(gpus)) {
+    throw ir::Error(ir::ErrorKind::Device, concat("there is no GPU ", ordinal));
   }
-  return *gpus.emplace_back(new Gpu(ordinal));
+  Gpu* found = gpus[ordinal];
+  if (found) return *found;
+  std::unique_ptr<Gpu> made(new Gpu(ordinal));
+  return gpus[ordinal].compare_exchange_strong(found, made.get()) ? *made.release() : *found;
 }
 
 Device Gpu::current() {
@@ -92,8 +96,9 @@ Device Gpu::holding(uint64_t address) {
 std::string Gpu::late_output(bool finish) {
   std::string text;
   for (Gpu* gpu : opened_gpus()) {
+    if (!gpu) continue;
     Mailbox& mailbox = gpu->replayed_;
-    if (mailbox.buffer.empty()) continue;
+    if (const std::lock_guard lock(mailbox.mutex); mailbox.buffer.empty()) continue;
     if (finish) {
       const Scope scope(*gpu);
       gpu->driver_.cuCtxSynchronize();
@@ -116,8 +121,9 @@ std::string Gpu::late_output(bool finish) {
 Gpu::Scope::Scope(const Gpu& gpu) {
   Driver::Handle current = nullptr;
   gpu.driver_.cuCtxGetCurrent(&current);
-  if (current == gpu.context_) return;
-  gpu.driver_.check(gpu.driver_.cuCtxPushCurrent_v2(gpu.context_), "enter the GPU's context");
+  Driver::Handle wanted = gpu.context();
+  if (current == wanted) return;
+  gpu.driver_.check(gpu.driver_.cuCtxPushCurrent_v2(wanted), "enter the GPU's context");
   pushed_ = &gpu.driver_;
 }
 
@@ -139,47 +145,26 @@ ir::Target Gpu::target() const {
   return {sm_ >= 89 ? 89 : sm_ == 86 ? 86 : 80};
 }
 
-std::string Gpu::key_of(const Kernel& source) const {
-  return cache_key(
-      {"cubin", driver_.release, concat(sm_, ' ', source.line_info), source.code->text});
-}
-
-std::string Gpu::assemble(const Kernel& kernel) const {
-  return machine_code_of(*kernel.code, key_of(kernel), sm_, kernel.line_info);
-}
-
-LoadedKernel& Gpu::loaded(const Kernel& kernel, const std::string& machine_code) {
-  if (kernel.loaded.empty()) kernel.loaded.resize(driver_.gpu_count);
-  LoadedKernel*& found = kernel.loaded[ordinal_];
-  if (!found) found = &load(kernel, machine_code);
-  return *found;
-}
-
-LoadedKernel& Gpu::load(const Kernel& source, const std::string& machine_code) {
-  const ptx::Kernel& code = *source.code;
-  const ir::Site& site = source.site;
-  const std::string key = key_of(source);
-  const std::string module_key = concat(key, source.instance);
-  const std::string kernel_key = concat(module_key, ' ', code.entry);
-  if (const auto found = kernels_.find(kernel_key); found != kernels_.end()) return found->second;
-
+LoadedKernel& Gpu::load(const Kernel& kernel, const DiskCache& cache) {
+  if (LoadedKernel* loaded = kernel.forms->loaded(ordinal_)) return *loaded;
+  const ptx::Kernel& code = *kernel.code;
+  const std::string key =
+      cache_key({"cubin", driver_.release, concat(sm_, ' ', kernel.line_info), code.text});
+  const std::string module_key = concat(key, kernel.instance);
   const RelaxedCapture relaxed(driver_);
-  Driver::Handle& module = modules_[module_key];
-  if (!module) {
-    module = load_module(code, machine_code.empty() ? assemble(source) : machine_code,
-                         source.line_info, site);
+  std::shared_ptr<LoadedKernel> loaded = modules_.find(module_key, kernel);
+  if (!loaded) {
+    const std::string machine_code = machine_code_of(code, cache, key, sm_, kernel.line_info);
+    Driver::Owned module(load_module(code, machine_code, kernel.line_info, kernel.site),
+                         driver_.cuModuleUnload);
+    loaded = modules_.add(module_key, std::move(module), kernel);
   }
-  LoadedKernel kernel;
-  driver_.check(driver_.cuModuleGetFunction(&kernel.function, module, code.entry.c_str()),
-                "load the kernel", site);
-  driver_.check(driver_.cuFuncGetAttribute(&kernel.most_threads, kMostThreads, kernel.function),
-                "load the kernel", site);
-  driver_.cuFuncGetAttribute(&kernel.registers, kRegisters, kernel.function);
-  driver_.cuFuncGetAttribute(&kernel.local_bytes, kLocalBytes, kernel.function);
-  return kernels_[kernel_key] = kernel;
+  return kernel.forms->keep(ordinal_, std::move(loaded));
 }
 
-void Gpu::allow(LoadedKernel& kernel, uint32_t shared_bytes, uint32_t cluster_size) const {
+void Gpu::allow(LoadedKernel& kernel, uint32_t shared_bytes, uint32_t cluster_size) {
+  if (shared_bytes <= kernel.shared_bytes && cluster_size <= kPortableCluster) return;
+  const std::lock_guard lock(allowing_);  // or a smaller request could overtake a larger one
   if (shared_bytes > kernel.shared_bytes) {
     driver_.check(driver_.cuFuncSetAttribute(kernel.function, kDynamicShared, shared_bytes),
                   concat("give a kernel ", shared_bytes, " bytes of shared memory"));
@@ -192,8 +177,13 @@ void Gpu::allow(LoadedKernel& kernel, uint32_t shared_bytes, uint32_t cluster_si
   }
 }
 
-void Gpu::prepare(const Launch& launch) {
-  LoadedKernel& kernel = loaded(*launch.kernel);
+void Gpu::prepare(Launch& launch, Caller& caller) {
+  launch.loaded = launch.kernel->forms->loaded(ordinal_);
+  if (!launch.loaded) {
+    const DiskCache cache = DiskCache::from_environment();
+    caller.wait_for([&] { launch.loaded = &load(*launch.kernel, cache); });
+  }
+  LoadedKernel& kernel = *launch.loaded;
   if (launch.threads() > static_cast<uint32_t>(kernel.most_threads)) {
     throw ir::OutOfResources(
         launch.refusal(concat("the block has ", launch.threads(), " threads, but at ",
@@ -221,7 +211,8 @@ int Gpu::max_active_clusters(int cluster_size) {
   // Only the driver knows how multiprocessors are grouped, and it answers only about a kernel.
   const char* text =
       ".version 7.8\n.target sm_90\n.address_size 64\n.visible .entry probe() { ret; }\n";
-  LoadedKernel& probe = load({.code = std::make_shared<ptx::Kernel>(ptx::Kernel{text, "probe"})});
+  const Kernel source{.code = std::make_shared<ptx::Kernel>(ptx::Kernel{text, "probe"})};
+  LoadedKernel& probe = load(source, DiskCache::from_environment());
   const auto size = static_cast<uint32_t>(cluster_size);
   const auto shared_bytes = static_cast<uint32_t>(shared_capacity_);
   allow(probe, shared_bytes, size);

@@ -1,26 +1,18 @@
 // One GPU: its properties, its primary context, the kernels loaded on it, and their launches.
 #pragma once
 
-#include <map>
+#include <atomic>
 #include <mutex>
 
+#include "runtime/disk_cache.hpp"
 #include "runtime/driver.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/messages.hpp"
+#include "runtime/modules.hpp"
 
 namespace tegula::runtime {
 
-struct LoadedKernel {
-  Driver::Handle function = nullptr;
-  int most_threads = 0;
-  int registers = 0;
-  int local_bytes = 0;
-  // What the driver has been told to allow.
-  uint32_t shared_bytes = 0;
-  bool large_clusters = false;
-};
-
-/// Callers take turns, except inside Caller::wait_for.
+/// Any thread may use one at any time.
 class Gpu {
  public:
   /// Throws an Error of kind Device if there is no such GPU.
@@ -57,14 +49,14 @@ class Gpu {
   /// How many clusters fit at once, with one block on each multiprocessor.
   int max_active_clusters(int cluster_size);
 
-  /// The slow part of loading a kernel, which any thread may do at any time. Empty if it fails.
-  std::string assemble(const Kernel& kernel) const;
+  /// Held by a simulation while it works on copies of this GPU's tensors.
+  std::recursive_mutex& checking_mutex() { return checking_; }
 
   // These need a Scope.
-  /// `machine_code` is what `assemble` gave, if that has been called.
-  LoadedKernel& loaded(const Kernel& kernel, const std::string& machine_code = {});
+  /// Assembles and loads the kernel, unless that has been done. It may take seconds.
+  LoadedKernel& load(const Kernel& kernel, const DiskCache& cache);
   /// Loads the kernel if need be. Throws if this GPU cannot make the launch.
-  void prepare(const Launch& launch);
+  void prepare(Launch& launch, Caller& caller);
   /// Waits for a kernel that has messages, unless its stream is being captured.
   void submit(Launch& launch, Caller& caller);
 
@@ -79,24 +71,26 @@ class Gpu {
   };
 
   explicit Gpu(Device ordinal);
-  std::string key_of(const Kernel& source) const;
-  LoadedKernel& load(const Kernel& source, const std::string& machine_code = {});
-  void allow(LoadedKernel& kernel, uint32_t shared_bytes, uint32_t cluster_size) const;
+  Driver::Handle context() const;
+  void allow(LoadedKernel& kernel, uint32_t shared_bytes, uint32_t cluster_size);
   Driver::Result enqueue(Launch& launch) const;
   void check_enqueued(Driver::Result result, const Launch& launch) const;
+  /// The caller holds the mailbox's mutex.
   void open(Mailbox& mailbox) const;
+  bool is_captured(const Launch& launch) const;
   void submit_and_wait(Launch& launch, Caller& caller);
   void submit_to_graph(Launch& launch, Caller& caller);
 
   const Driver& driver_;
   Device ordinal_;
   int handle_ = 0;
-  Driver::Handle context_ = nullptr;
+  /// Retained on first use: it takes memory, and compiling needs only the GPU's properties.
+  mutable std::atomic<Driver::Handle> context_ = nullptr;
   int sm_ = 0, multiprocessors_ = 0;
   int64_t shared_capacity_ = 0;
-  /// None is ever unloaded, since a graph or a running launch may need it.
-  std::map<std::string, Driver::Handle> modules_;
-  std::map<std::string, LoadedKernel> kernels_;
+  Modules modules_;
+  std::mutex allowing_;
+  std::recursive_mutex checking_;
   Mailbox direct_, replayed_;
 };
 

@@ -1,4 +1,6 @@
 // Puts launches on a GPU's streams, and collects what their kernels print.
+#include <algorithm>
+
 #include "runtime/gpu.hpp"
 
 namespace tegula::runtime {
@@ -24,13 +26,16 @@ Driver::Result Gpu::enqueue(Launch& launch) const {
                                     launch.stream, attributes.data(), count};
   // One pointer for each, because the assembler may place an aligned parameter otherwise than PTX.
   const Kernel& kernel = *launch.kernel;
-  std::vector<void*> parameters;
-  parameters.reserve(kernel.code->parameters.size());
+  constexpr size_t kUsualCount = 64;
+  std::array<void*, kUsualCount> few;
+  std::vector<void*> many(
+      kernel.code->parameters.size() > kUsualCount ? kernel.code->parameters.size() : 0);
+  void** const parameters = many.empty() ? few.data() : many.data();
+  void** next = parameters;
   for (const ptx::Parameter& parameter : kernel.code->parameters) {
-    parameters.push_back(&launch.parameters[parameter.offset]);
+    *next++ = &launch.parameters[parameter.offset];
   }
-  return driver_.cuLaunchKernelEx(&config, kernel.loaded[ordinal_]->function, parameters.data(),
-                                  nullptr);
+  return driver_.cuLaunchKernelEx(&config, launch.loaded->function, parameters, nullptr);
 }
 
 void Gpu::check_enqueued(Driver::Result result, const Launch& launch) const {
@@ -38,21 +43,31 @@ void Gpu::check_enqueued(Driver::Result result, const Launch& launch) const {
   driver_.fail(result, concat("launch `", launch.kernel->name, '`'), launch.kernel->site);
 }
 
+bool Gpu::is_captured(const Launch& launch) const {
+  int status = 0;
+  // The default stream cannot be captured.
+  if (launch.stream) check_enqueued(driver_.cuStreamIsCapturing(launch.stream, &status), launch);
+  if (status != 0) launch.loaded->captured = true;
+  return status != 0;
+}
+
 void Gpu::submit(Launch& launch, Caller& caller) {
   if (launch.stream == ir::kCurrentStream) launch.stream = caller.current_stream(ordinal_);
-  if (launch.kernel->code->messages.empty()) return check_enqueued(enqueue(launch), launch);
-  int capturing = 0;
-  check_enqueued(driver_.cuStreamIsCapturing(launch.stream, &capturing), launch);
-  capturing ? submit_to_graph(launch, caller) : submit_and_wait(launch, caller);
+  const bool captured = is_captured(launch);
+  if (!launch.kernel->code->messages.empty()) {
+    return captured ? submit_to_graph(launch, caller) : submit_and_wait(launch, caller);
+  }
+  // The driver blocks while its queue is full.
+  caller.wait_for([this, &launch] { check_enqueued(enqueue(launch), launch); });
 }
 
 void Gpu::submit_and_wait(Launch& launch, Caller& caller) {
-  open(direct_);
-  launch.attach_records(0, reinterpret_cast<uint64_t>(direct_.buffer.data()));
   Driver::Result enqueued = 0, finished = 0;
   Messages messages;
   caller.wait_for([&] {
     const std::lock_guard lock(direct_.mutex);
+    open(direct_);
+    launch.attach_records(0, reinterpret_cast<uint64_t>(direct_.buffer.data()));
     enqueued = enqueue(launch);
     if (enqueued == 0) finished = driver_.cuStreamSynchronize(launch.stream);
     const MessageSource source{launch.kernel->code, launch.block};
@@ -70,12 +85,17 @@ void Gpu::submit_and_wait(Launch& launch, Caller& caller) {
 }
 
 void Gpu::submit_to_graph(Launch& launch, Caller& caller) {
-  open(replayed_);
   {
     const std::lock_guard lock(replayed_.mutex);
-    launch.attach_records(replayed_.sources.size(),
+    open(replayed_);
+    std::vector<MessageSource>& sources = replayed_.sources;
+    const auto known =
+        std::find_if(sources.begin(), sources.end(), [&](const MessageSource& source) {
+          return source.code == launch.kernel->code && source.block == launch.block;
+        });
+    launch.attach_records(known - sources.begin(),
                           reinterpret_cast<uint64_t>(replayed_.buffer.data()));
-    replayed_.sources.push_back({launch.kernel->code, launch.block});
+    if (known == sources.end()) sources.push_back({launch.kernel->code, launch.block});
     replayed_.remind = caller.reminder();
   }
   check_enqueued(enqueue(launch), launch);

@@ -59,6 +59,28 @@ void check_cluster(const Launch& launch, ir::Target target) {
 
 }  // namespace
 
+LoadedKernel* Forms::loaded(Device gpu) {
+  const std::lock_guard lock(mutex_);
+  return gpu < std::ssize(loaded_) ? loaded_[gpu].get() : nullptr;
+}
+
+LoadedKernel& Forms::keep(Device gpu, std::shared_ptr<LoadedKernel> made) {
+  const std::lock_guard lock(mutex_);
+  if (gpu >= std::ssize(loaded_)) loaded_.resize(gpu + 1);
+  if (!loaded_[gpu]) loaded_[gpu] = std::move(made);
+  return *loaded_[gpu];
+}
+
+const sim::Module& Forms::keep(sim::Module made) {
+  const std::lock_guard lock(mutex_);
+  return simulated_ ? *simulated_ : simulated_.emplace(std::move(made));
+}
+
+const sim::Module* Forms::simulated() {
+  const std::lock_guard lock(mutex_);
+  return simulated_ ? &*simulated_ : nullptr;
+}
+
 ir::Site site_of_line(const ptx::Kernel& code, size_t line) {
   if (line < 1 || line > code.line_sites.size() || code.line_sites[line - 1] < 0) return nullptr;
   return code.sites[code.line_sites[line - 1]];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <vector>
 
@@ -12,6 +13,22 @@
 namespace tegula::runtime {
 
 struct LoadedKernel;
+
+/// What has been made of a kernel's PTX, each on its first use, by any thread.
+class Forms {
+ public:
+  /// Null if that GPU has none yet.
+  LoadedKernel* loaded(Device gpu);
+  /// These two keep the first that they are given, and give that.
+  LoadedKernel& keep(Device gpu, std::shared_ptr<LoadedKernel> made);
+  const sim::Module& keep(sim::Module made);
+  const sim::Module* simulated();
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<LoadedKernel>> loaded_;
+  std::optional<sim::Module> simulated_;
+};
 
 struct Kernel {
   std::string name;  ///< the user's text
@@ -28,9 +45,7 @@ struct Kernel {
   /// For each parameter, the argument that it points into, if that is known.
   std::vector<std::optional<size_t>> origins;
 
-  // Made on first use.
-  mutable std::optional<sim::Module> simulated;
-  mutable std::vector<LoadedKernel*> loaded;  ///< for each GPU
+  std::shared_ptr<Forms> forms = std::make_shared<Forms>();
 };
 
 /// The user's line that a line of the PTX came from, or null.
@@ -38,6 +53,7 @@ ir::Site site_of_line(const ptx::Kernel& code, size_t line);
 
 struct Launch {
   const Kernel* kernel = nullptr;
+  LoadedKernel* loaded = nullptr;  ///< once a GPU has prepared it
   std::array<uint32_t, 3> grid{}, block{}, cluster{};
   uint32_t shared_bytes = 0;
   uint64_t stream = 0;

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "ir/error.hpp"
-#include "runtime/disk_cache.hpp"
 
 namespace tegula::runtime {
 namespace {
@@ -71,11 +70,12 @@ std::string release(const std::string& library) {
 
 }  // namespace
 
-std::string compile_cuda(const std::string& source, const std::string& library) {
+std::string compile_cuda(const std::string& source, const std::string& library,
+                         const DiskCache& cache) {
   const std::string key = cache_key({"nvrtc", release(library), kArchitecture, source});
-  if (std::optional<std::string> cached = read_cache(key)) return std::move(*cached);
+  if (std::optional<std::string> cached = cache.read(key)) return std::move(*cached);
   std::string text = Nvrtc(library).compile(source);
-  write_cache(key, text);
+  cache.write(key, text);
   return text;
 }
 

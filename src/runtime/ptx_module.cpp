@@ -83,10 +83,11 @@ Kernel PtxModule::kernel_for(const std::string& entry, std::span<const PtxValue>
                              bool simulates) {
   auto code = std::make_shared<ptx::Kernel>(ptx::Kernel{text_, entry});
   Kernel kernel{.name = entry, .code = code, .line_info = true, .instance = instance_};
+  kernel.forms = forms_.emplace(entry, kernel.forms).first->second;
   std::vector<sim::Parameter> declared;
   if (simulates) {
     parse();
-    kernel.simulated = simulated_;
+    kernel.forms->keep(*simulated_);
     declared = simulated_->parameters(entry);
   }
   for (size_t i = 0; i < values.size(); ++i) {
@@ -126,9 +127,7 @@ void PtxModule::launch(const std::string& entry, std::span<const PtxValue> value
   Gpu& gpu = Gpu::at(device);
   const Gpu::Scope scope(gpu);
   pack(*launch, values, arguments, nullptr, device);
-  kernel.loaded = loaded_[entry];
-  gpu.prepare(*launch);
-  loaded_[entry] = kernel.loaded;
+  gpu.prepare(*launch, caller);
   gpu.submit(*launch, caller);
 }
 

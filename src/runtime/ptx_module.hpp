@@ -33,7 +33,7 @@ class PtxModule {
   std::string text_;
   std::optional<sim::Module> simulated_;
   uint64_t instance_;
-  std::map<std::string, std::vector<LoadedKernel*>> loaded_;  ///< by entry
+  std::map<std::string, std::shared_ptr<Forms>> forms_;  ///< by entry
 };
 
 }  // namespace tegula::runtime

@@ -63,7 +63,7 @@ sim::Storage describe(const Reached& reached) {
 }  // namespace
 
 SimulatedMemory::SimulatedMemory(std::vector<Reached> arguments, Device device, Caller& caller)
-    : device_(device) {
+    : device_(device), caller_(caller) {
   const size_t given = arguments.size();
   for (Reached& tensor : caller.reachable()) {
     if (tensor.argument.device == device) arguments.push_back(std::move(tensor));
@@ -75,7 +75,7 @@ SimulatedMemory::SimulatedMemory(std::vector<Reached> arguments, Device device, 
     }
     storages_.push_back(describe(reached));
   }
-  if (device != kCpu) copy_from_gpu(caller);
+  if (device != kCpu) copy_from_gpu();
 }
 
 uint64_t SimulatedMemory::address_of(uint64_t address) const {
@@ -85,7 +85,7 @@ uint64_t SimulatedMemory::address_of(uint64_t address) const {
   return address;
 }
 
-void SimulatedMemory::copy_from_gpu(Caller& caller) {
+void SimulatedMemory::copy_from_gpu() {
   std::vector<Memory> pieces;
   for (const sim::Storage& storage : storages_) {
     if (storage.bytes) pieces.push_back({storage.base, storage.bytes});
@@ -106,7 +106,9 @@ void SimulatedMemory::copy_from_gpu(Caller& caller) {
 
   const Gpu::Scope scope(Gpu::at(device_));
   const Driver& driver = Driver::get();
-  caller.wait_for([&] {
+  caller_.wait_for([&] {
+    // Whole storages are written back, which would undo another thread's launch on a part of one.
+    turn_ = std::unique_lock(Gpu::at(device_).checking_mutex());
     driver.check(driver.cuCtxSynchronize(), "wait for the GPU, as checking must");
     // A single transfer may not span two allocations.
     for (const sim::Storage& storage : storages_) {
@@ -158,10 +160,10 @@ void SimulatedMemory::use(const std::function<void()>& work) {
   try {
     work();
   } catch (...) {
-    copy_to_gpu();
+    caller_.wait_for([&] { copy_to_gpu(); });
     throw;
   }
-  copy_to_gpu();
+  caller_.wait_for([&] { copy_to_gpu(); });
 }
 
 }  // namespace tegula::runtime

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "runtime/caller.hpp"
@@ -29,11 +30,13 @@ class SimulatedMemory {
     uint64_t address = 0;  ///< within `bytes`, and aligned as the original is
   };
 
-  void copy_from_gpu(Caller& caller);
+  void copy_from_gpu();
   void copy_to_gpu();
   void rewrite_address_tables(bool to_copies);
 
   Device device_;
+  Caller& caller_;
+  std::unique_lock<std::recursive_mutex> turn_;
   std::vector<sim::Storage> storages_;
   std::vector<Copy> copies_;
   std::vector<size_t> tables_;  ///< the storages that may hold the addresses of reachable tensors

@@ -123,8 +123,11 @@ sim::Outcome run(const Launch& launch, sim::Launch& request, Caller& caller) {
   };
   sim::Outcome outcome;
   try {
-    if (!kernel.simulated) kernel.simulated.emplace(kernel.code->text);
-    caller.wait_for([&] { outcome = kernel.simulated->launch(kernel.code->entry, request); });
+    caller.wait_for([&] {
+      const sim::Module* module = kernel.forms->simulated();
+      if (!module) module = &kernel.forms->keep(sim::Module(kernel.code->text));
+      outcome = module->launch(kernel.code->entry, request);
+    });
   } catch (const sim::Error& error) {
     throw ir::Error(ir::ErrorKind::Compile,
                     concat("the simulator cannot run `", kernel.name, "`\n", error.what()),

@@ -37,8 +37,8 @@ def test_a_build_is_reused_until_a_header_changes(command, tmp_path):
 
     def run():
         printed = command("run", "--check", source, "x", TEGULA_CACHE_DIR=str(cache)).stdout
-        (record,) = cache.glob("programs/*.json")
-        return printed, record.stat().st_mtime_ns
+        (entry,) = cache.glob("v1/[!.]*")
+        return printed, entry.stat().st_ino
 
     first = run()
     assert run() == first

@@ -179,7 +179,7 @@ def compile_erf():
 def entry(monkeypatch, tmp_path):
     monkeypatch.setenv("TEGULA_CACHE_DIR", str(tmp_path / "cache"))
     compile_erf()
-    (path,) = (tmp_path / "cache").glob("*/*")
+    (path,) = (tmp_path / "cache").glob("*/[!.]*")
     return path
 
 
@@ -233,7 +233,7 @@ def test_machine_code_is_kept_between_processes(gpu, tmp_path):
 
     def run():
         subprocess.run([sys.executable, script], check=True, env=os.environ | settings)
-        (path,) = tmp_path.glob("v*/*")
+        (path,) = tmp_path.glob("v*/[!.]*")
         return path.read_bytes()[64:68], path.stat().st_ino
 
     first = run()

@@ -13,6 +13,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from .. import _native
 from .._errors import CompileError, DeviceError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -42,10 +43,13 @@ class Nvcc:
         source = source.absolute()
         environment = sorted(x for x in os.environ.items() if x[0].startswith(_COMPILERS_VARIABLES))
         key = [self.path, self._version, source, flags, Path.cwd(), _PACKAGE, environment]
-        entry = _cache_folder() / _digest(ascii(key).encode())
-        if (cached := _open_if_fresh(entry)) is not None:
-            return cached
+        entry = ascii(["program", *key])
         with tempfile.TemporaryDirectory(prefix="tegula-") as folder:
+            if (cached := _read_if_fresh(entry)) is not None:
+                program = Path(folder, "program")
+                program.write_bytes(cached)
+                program.chmod(0o700)
+                return os.open(program, os.O_RDONLY)
             started = time.time()
             program = self._compile(source, flags, Path(folder))
             # The list of inputs has neither other sources nor libraries.
@@ -89,11 +93,6 @@ def _names_libraries(flag: str) -> bool:
     return flag.startswith(("-L", "--library-path", "-Xlinker", "--linker-options"))
 
 
-def _cache_folder() -> Path:
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    return Path(os.environ.get("TEGULA_CACHE_DIR") or home / "tegula") / "programs"
-
-
 def _digest(contents: bytes) -> str:
     return hashlib.sha256(contents).hexdigest()
 
@@ -107,23 +106,18 @@ def _inputs(folder: Path) -> list[Path]:
     return [path for path in paths if not path.is_relative_to(folder.resolve())]
 
 
-def _store(entry: Path, program: Path, inputs: list[Path], started: float) -> None:
+def _store(entry: str, program: Path, inputs: list[Path], started: float) -> None:
     digests = {str(path): _digest(path.read_bytes()) for path in inputs}
     if any(path.stat().st_mtime >= started for path in inputs):
         return
-    entry.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=entry.parent) as folder:
-        os.replace(shutil.copy(program, folder), entry)
-    record = {"program": _digest(program.read_bytes()), "inputs": digests}
-    entry.with_suffix(".json").write_text(json.dumps(record))
+    _native.write_cache(entry, json.dumps(digests).encode() + b"\n" + program.read_bytes())
 
 
-def _open_if_fresh(entry: Path) -> int | None:
+def _read_if_fresh(entry: str) -> bytes | None:
+    inputs, _, program = (_native.read_cache(entry) or b"").partition(b"\n")
     try:
-        record = json.loads(entry.with_suffix(".json").read_text())
-        if any(_digest(Path(name).read_bytes()) != was for name, was in record["inputs"].items()):
-            return None
-        with entry.open("rb") as file:
-            return os.dup(file.fileno()) if _digest(file.read()) == record["program"] else None
-    except (OSError, ValueError, KeyError):
+        digests = json.loads(inputs).items()
+        is_fresh = all(_digest(Path(name).read_bytes()) == was for name, was in digests)
+    except (OSError, ValueError):
         return None
+    return program if is_fresh else None

@@ -3,7 +3,6 @@
 import __future__
 
 import ast
-import threading
 import types
 import warnings
 import weakref
@@ -43,7 +42,6 @@ class Rewritten:
 # The key of code that the rewriter made is that alone, since it is never rewritten again.
 _forms: dict[Any, tuple[Any, Rewritten | None]] = {}
 _bodies: weakref.WeakValueDictionary[int, types.CodeType] = weakref.WeakValueDictionary()
-_lock = threading.RLock()
 
 
 def _remember(code: types.CodeType, key: Any, form: Rewritten | None) -> None:
@@ -68,9 +66,8 @@ def rewritten(function: Any, is_decorated: bool, dialect: Dialect) -> Rewritten 
         form = _forms[key][1]
         if not form or all(namespace.get(name) is x for name, x in form.modules.items()):
             return form
-    with _lock:
-        form = _rewrite(code, is_decorated, dialect, _modules(code, namespace, dialect.package))
-        _remember(code, key, form)
+    form = _rewrite(code, is_decorated, dialect, _modules(code, namespace, dialect.package))
+    _remember(code, key, form)
     return form
 
 

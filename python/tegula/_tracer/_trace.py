@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from .. import _errors
 from .._errors import CompileError
+from .._locks import ProcessLock
 from .._native import Builder, user_site
 from .._source import Site, is_user_file
 from ._dialect import Dialect, current
@@ -14,6 +15,10 @@ from ._guards import Guards
 from ._objects import Contents, read, unchanged
 from ._reads import Reads
 from ._state import Snapshot
+
+# Each thread has its own trace, but a trace changes objects that outlive it, such as `self`, and
+# puts them back. So traces take turns, which loses nothing: they need the GIL throughout.
+_turn = ProcessLock()
 
 
 def current_trace() -> "Trace | None":
@@ -60,6 +65,7 @@ class Trace:
         self.attempts = 0
 
     def __enter__(self) -> Self:
+        _turn.acquire()
         self.builder.__enter__()
         self._outer, current.trace = current.trace, self
         return self
@@ -70,6 +76,7 @@ class Trace:
         finally:
             current.trace = self._outer
             self.builder.__exit__(*exception)
+            _turn.release()
 
     def watch(self, x: object) -> None:
         """Says that `x` outlives the trace, so that what is read from it must be guarded."""

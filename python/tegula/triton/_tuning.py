@@ -86,7 +86,7 @@ class Tuning:
             raise self._nothing_fits()
         best = times.index(min(times))
         if self._tuner.cache_results:
-            _native.write_cache(subject, str(best))
+            _native.write_cache(subject, str(best).encode())
         return configs[best]
 
     def _subject(self, configs: Sequence["Config"], key: tuple[Any, ...], device: int) -> str:

@@ -169,3 +169,28 @@ def test_a_derived_tuner_can_tell_which_hooks_were_given(device):
     assert Derived().given == (False, False)
     assert Derived(post_hook=lambda named, exception: None).given == (False, True)
     assert run(device, Derived()) == 1000
+
+
+@pytest.mark.parametrize(
+    ("settings", "complaint"),
+    [
+        ({"key": None}, "`key` is None"),
+        ({"key": [2]}, r"`key` is \[2\]"),
+        ({"key": [], "restore_value": 3}, "`restore_value` is 3"),
+        ({"key": [], "configs": [{"BLOCK": 32}]}, "not a `Config`"),
+        ({"key": ["count", "x"]}, "`x` is in the `key` of `total`.* ndarray"),
+    ],
+)
+def test_bad_settings_are_refused(settings, complaint):
+    x = np.zeros(1, np.int32)
+    with pytest.raises(tegula.ArgumentError, match=complaint) as raised:
+        triton.autotune(**{"configs": blocks(32, 64)} | settings)(total)[(1,)](x, x, 1)
+    assert raised.value.filename == __file__
+
+
+def test_a_bad_launch_option_shows_only_the_users_frames():
+    x = np.zeros(1, np.int32)
+    total[(1,)](x, x, 1, 32)
+    with pytest.raises(tegula.ArgumentError, match="`num_warps` is 3") as raised:
+        total[(1,)](x, x, 1, 32, num_warps=3)
+    assert {str(entry.path) for entry in raised.traceback} == {__file__}

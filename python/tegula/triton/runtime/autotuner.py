@@ -8,11 +8,22 @@ from typing import Any
 
 from ... import _errors
 from ..._errors import ArgumentError
+from ..._locks import ProcessLock
 from .._tuning import Tuning
 from .jit import KernelInterface, Prepared
 
 _OPTIONS = ("num_warps", "num_ctas", "num_stages", "maxnreg")
 _PLAIN = frozenset((int, float, bool, str, type(None)))
+# Two searches at once would spoil each other's timings, and put back each other's writes.
+_searching = ProcessLock()
+
+
+def _names(what: str, given: Any) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) else [given]
+    if not isinstance(given, Iterable) or not all(isinstance(name, str) for name in names):
+        message = f"`{what}` is {given!r}, but must be a list of the names of arguments"
+        raise _errors.here(ArgumentError, message)
+    return [given] if isinstance(given, str) else names
 
 
 class Config:
@@ -113,8 +124,13 @@ class Autotuner(_Wrapper):
     ) -> None:
         super().__init__(fn)
         self.configs = list(configs or ()) or [Config({})]
-        self.keys = list(key)
-        self.reset_to_zero, self.restore_value = [*(reset_to_zero or ())], [*(restore_value or ())]
+        for config in self.configs:
+            if not hasattr(config, "all_kwargs"):
+                message = f"`configs` holds {config!r}, which is not a `Config`"
+                raise _errors.here(ArgumentError, message)
+        self.keys = _names("key", key)
+        self.reset_to_zero = _names("reset_to_zero", reset_to_zero or ())
+        self.restore_value = _names("restore_value", restore_value or ())
         self.pre_hook, self.post_hook = pre_hook, post_hook
         # Libraries that derive their own tuners read these.
         self.user_defined_pre_hook = pre_hook is not None
@@ -176,8 +192,31 @@ class Autotuner(_Wrapper):
         if len(self.configs) == 1:
             return self.configs[0]
         key = self._key(args, kwargs)
-        if (config := self.cache.get(key)) is not None:
+        try:
+            config = self.cache.get(key)
+        except TypeError:
+            raise self._unhashable(key) from None
+        if config is not None:
             return config
+        with _searching:
+            return self.cache.get(key) or self._search(key, args, kwargs, grid)
+
+    def _unhashable(self, key: tuple[Any, ...]) -> ArgumentError:
+        message = f"`{self.__name__}` was given a tensor whose `dtype` cannot be hashed"
+        for (_, name), value in zip(self._key_places, key, strict=False):
+            try:
+                hash(value)
+            except TypeError:
+                message = (
+                    f"`{name}` is in the `key` of `{self.__name__}`, but its value, of type "
+                    f"{type(value).__name__}, cannot be hashed\n"
+                    "hint: name sizes or constants there; the tensors' types count already"
+                )
+        return _errors.here(ArgumentError, message)
+
+    def _search(
+        self, key: tuple[Any, ...], args: tuple[Any, ...], kwargs: dict[str, Any], grid: Any
+    ) -> Config:
         start = time.perf_counter()
         tuning = Tuning(self, args, kwargs, grid)
         config = tuning.choose(self.prune_configs(args, kwargs | {"grid": grid}), key)

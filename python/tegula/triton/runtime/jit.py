@@ -5,7 +5,6 @@ import inspect
 import linecache
 import os
 import textwrap
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import MethodType
 from typing import Any, NamedTuple
@@ -16,9 +15,6 @@ from ..._tracer._reads import names_in
 from .. import _arguments, _options
 from ..compiler import CompiledKernel
 from ..language import _entry
-
-# A trace may change objects that outlive it, for a while.
-_tracing = threading.RLock()
 
 Prepared = tuple[CompiledKernel, list[_native.TensorView | None]]
 
@@ -201,11 +197,11 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
         target: str,
         device: int,
     ) -> tuple[CompiledKernel, _tracer.Guards]:
-        options = _options.parse(given_options)
         named = dict(zip(self.arg_names, descriptions, strict=True))
         builder = _native.Builder(target, self.fn.__name__)
         try:
-            with _tracing, _tracer.Trace(builder) as trace:
+            options = _options.parse(given_options)
+            with _tracer.Trace(builder) as trace:
                 for outliving in watched:
                     trace.watch(outliving)
                 _native.pin_site(self._definition)
@@ -230,7 +226,7 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
                     max_registers=options.maxnreg or 0,
                     fuses_floats=options.enable_fp_fusion,
                 )
-                kernel = _native.BlockKernel(signature, builder.finish())
+                kernel = _native.BlockKernel(signature, builder.finish(), device)
         except Exception as error:
             error.__traceback__ = _tracer.users_frames(error.__traceback__)
             raise
