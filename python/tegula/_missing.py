@@ -1,6 +1,5 @@
 """What a dialect's modules say about a name that they do not have."""
 
-import difflib
 import dis
 import sys
 from collections.abc import Callable, Mapping
@@ -34,6 +33,8 @@ def _explainer(
         if applying := [reason for reason, names in reasons.items() if name in names.split()]:
             message += f": {applying[0]}"
         elif not name.startswith("_"):
+            import difflib
+
             public = [known for known in vars(module) if not known.startswith("_")]
             for near in difflib.get_close_matches(name, public, 1, 0.75):
                 message += f"\nhint: there is `{near}`"

@@ -1,8 +1,6 @@
 """Tables and plots of a function's results over a range of arguments."""
 
-import csv
 import dataclasses
-import html
 import importlib.util
 import os
 import sys
@@ -121,6 +119,9 @@ class Mark:
         **kwargs: Any,
     ) -> Any:
         """`save_path` is a folder for CSV files and plots. Plots need Matplotlib."""
+        import csv
+        import html
+
         is_one = isinstance(self.benchmarks, Benchmark)
         benchmarks: Any = [self.benchmarks] if is_one else self.benchmarks
         plots = bool(show_plots or save_path)

@@ -4,11 +4,12 @@ import contextlib
 import json
 import math
 import os
-import statistics
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy
 
 from .. import _checking, _frameworks, _native
 from ._arguments import tensors_in
@@ -207,4 +208,4 @@ class Tuning:
         if estimate > _HOPELESS * best:
             return estimate
         turns = watch.turns_in(tuner.num_reps or _MILLISECONDS_OF_TRIALS, estimate)
-        return statistics.median(watch.turns(min(max(turns, 3), 100), work, prepare))
+        return float(numpy.median(watch.turns(min(max(turns, 3), 100), work, prepare)))

@@ -1,10 +1,11 @@
 """Timing, comparing and plotting. On the simulator there is one call, whose time is the CPU's."""
 
 import functools
-import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
+
+import numpy
 
 from .. import _checking, _frameworks, _native
 from ._reports import Benchmark, Mark, perf_report
@@ -16,8 +17,8 @@ __all__ = ["Benchmark", "Mark", "assert_close", "do_bench", "do_bench_cudagraph"
 _SUMMARIES: dict[str, Callable[[list[float]], Any]] = {
     "min": min,
     "max": max,
-    "mean": statistics.fmean,
-    "median": statistics.median,
+    "mean": lambda times: float(numpy.mean(times)),
+    "median": lambda times: float(numpy.median(times)),
     "all": list,
 }
 _REPLAYS = 10
@@ -76,7 +77,7 @@ def do_bench(
     device = _current_device()
     watch = Stopwatch(device, _frameworks.current_stream(device, []))
     prepare = functools.partial(_forget_gradients, grad_to_none)
-    estimate = statistics.median(watch.turns(5, fn, prepare))
+    estimate = float(numpy.median(watch.turns(5, fn, prepare)))
     watch.turns(watch.turns_in(warmup, estimate), fn, prepare)
     return _summary(watch.turns(watch.turns_in(rep, estimate), fn, prepare), quantiles, return_mode)
 
