@@ -35,6 +35,12 @@ TEGULA_EXPORT Status cuDriverGetVersion(int* version) {
   return answer_as_driver([&](Context&) { give(version, kCudaVersion); });
 }
 
+/// NVRTC calls this in any driver that it finds, without testing that it is there.
+TEGULA_EXPORT Status cuGetExportTable(const void** table, const void* /*identifier*/) {
+  if (table) *table = nullptr;
+  return Status::not_supported;
+}
+
 TEGULA_EXPORT Status cuGetErrorName(Status status, const char** name) {
   return spell(status, name, driver_name_of(status));
 }
