@@ -1,4 +1,4 @@
-"""GPU memory without a framework, so that the demo needs none."""
+"""GPU memory without a framework, so that the demo and the doctor need none."""
 
 import ctypes
 import functools
@@ -44,12 +44,12 @@ def _call(name: str, *arguments: Any) -> None:
 
 
 class GpuArray:
-    """A copy, on the first GPU, of a dense NumPy array of floats. It must outlive its capsules."""
+    """A copy, on a GPU, of a dense NumPy array of floats. It must outlive its capsules."""
 
-    def __init__(self, array: np.ndarray) -> None:
+    def __init__(self, array: np.ndarray, device: int = 0) -> None:
         context, self._address = c_void_p(), c_uint64()
         _call("cuInit", 0)
-        _call("cuDevicePrimaryCtxRetain", byref(context), 0)
+        _call("cuDevicePrimaryCtxRetain", byref(context), device)
         _call("cuCtxSetCurrent", context)
         _call("cuMemAlloc_v2", byref(self._address), c_size_t(array.nbytes))
         weakref.finalize(self, _driver().cuMemFree_v2, self._address)
@@ -58,6 +58,7 @@ class GpuArray:
         self._tensor = _ManagedTensor(
             data=self._address.value,
             device_type=_CUDA,
+            device_id=device,
             rank=array.ndim,
             type_code=_TYPE_CODES[array.dtype.name],
             bits=8 * array.itemsize,
@@ -71,7 +72,7 @@ class GpuArray:
         _call("cuMemcpyDtoH_v2", array.ctypes, self._address, c_size_t(array.nbytes))
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _CUDA, 0
+        return _CUDA, self._tensor.device_id
 
     def __dlpack__(self, **options: Any) -> Any:
         signature = ctypes.PYFUNCTYPE(ctypes.py_object, c_void_p, ctypes.c_char_p, c_void_p)

@@ -18,7 +18,7 @@ from .._checking import settings
 from .._errors import Error, KernelFault
 from .._reporting import printed_at_exit
 from .._source import is_user_file
-from . import _cuda, _layout
+from . import _cuda, _doctor, _layout
 
 FAULT_STATUS = 86
 _NOT_PROGRAMS = (".c", ".cc", ".cpp", ".cuh", ".h", ".hpp", ".ptx")
@@ -147,6 +147,7 @@ def demo() -> None:
 
 
 _app.command()(_layout.layout)
+_app.command()(_doctor.doctor)
 
 
 def main() -> None:

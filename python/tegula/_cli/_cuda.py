@@ -22,14 +22,21 @@ def run(source: Path, arguments: Sequence[str]) -> NoReturn:
     split = arguments.index("--") if "--" in arguments else len(arguments)
     nvcc = Nvcc()
     simulated = is_checking() or _native.gpu_count() == 0
-    if simulated and nvcc.release.partition(".")[0] != _CUDA_MAJOR:
-        raise DeviceError(
-            f"the stand-in runtime needs CUDA {_CUDA_MAJOR}, but {nvcc.path} is {nvcc.release}"
-        )
+    if simulated:
+        check_simulates(nvcc)
     program = nvcc.build(source, _flags(arguments[split + 1 :], simulated))
     _restore_signals()
     command = [str(source.with_suffix("")), *arguments[:split]]
     os.execve(program, command, _with_stand_in() if simulated else os.environ)
+
+
+def check_simulates(nvcc: Nvcc) -> None:
+    """Raises unless what this nvcc builds can run on the stand-in."""
+    if nvcc.release.partition(".")[0] != _CUDA_MAJOR:
+        raise DeviceError(
+            f"the stand-in runtime needs CUDA {_CUDA_MAJOR}, but {nvcc.path} is {nvcc.release}"
+        )
+    _with_stand_in()
 
 
 def check(command: Sequence[str]) -> NoReturn:
