@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "block/lowering.hpp"
+#include "block/obstacles.hpp"
 #include "ir/intrinsics.hpp"
 #include "tensor/view.hpp"
 
@@ -63,6 +64,10 @@ GlobalMemory::Accesses GlobalMemory::split(const Op& op, int max_bytes, bool by_
                     lowering_.fetch(masks, shape, heads)};
   accesses.placement.registers.insert(accesses.placement.registers.begin(), vector.begin(),
                                       vector.end());
+  if (analysis::WidthLog* log = lowering_.width_log) {
+    log->push_back(
+        explain_width(lowering_.patterns, op, accesses.placement, accesses.width, max_bytes));
+  }
   if (runs.hinted && !vector.empty()) verify_hints(op, accesses);
   for (Value*& mask : accesses.masks) {
     if (by_owners) mask = builder_.binary(Opcode::And, mask, lowering_.is_owner(heads));

@@ -20,6 +20,10 @@ ir::ModulePointer prepare(const ir::Module& module, const Resources& resources) 
   return has_compound_products(*prepared) ? expand_products(*prepared) : prepared;
 }
 
-ir::ModulePointer lower(const ir::Module& module) { return Lowering(module).run(); }
+ir::ModulePointer lower(const ir::Module& module, analysis::WidthLog* log) {
+  Lowering lowering(module);
+  lowering.width_log = log;
+  return lowering.run();
+}
 
 }  // namespace tegula::block

@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "analysis/widths.hpp"
 #include "block/pipelining/pipeline.hpp"
 
 namespace tegula::block {
@@ -14,6 +15,6 @@ bool has_blocks(const ir::Module& module);
 std::shared_ptr<ir::Module> prepare(const ir::Module& module, const Resources& resources);
 
 /// Gives each thread its elements of each block.
-std::shared_ptr<ir::Module> lower(const ir::Module& module);
+std::shared_ptr<ir::Module> lower(const ir::Module& module, analysis::WidthLog* log = nullptr);
 
 }  // namespace tegula::block

@@ -1,6 +1,7 @@
 // The state of one module's lowering, and the services that each kind of block operation uses.
 #pragma once
 
+#include "analysis/widths.hpp"
 #include "block/global_memory.hpp"
 #include "block/plan.hpp"
 
@@ -74,6 +75,7 @@ class Lowering : public ir::Rewriter {
 
   Patterns patterns;
   std::unique_ptr<GlobalMemory> memory;
+  analysis::WidthLog* width_log = nullptr;
 
  private:
   struct Fragment {

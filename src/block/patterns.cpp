@@ -22,16 +22,6 @@ int64_t power_in(int64_t n) {
 
 int64_t times(int64_t a, int64_t b) { return int64_t(uint64_t(a) * uint64_t(b)); }
 
-/// A power of two that divides each element whose position has none of the bits in `cleared`.
-int64_t alignment(const Pattern& pattern, uint32_t cleared = 0) {
-  int64_t divisor = pattern.divisor;
-  for (size_t bit = 0; bit < pattern.steps.size(); ++bit) {
-    if (!(cleared >> bit & 1))
-      divisor = std::min(divisor, power_in(pattern.steps[bit].value_or(0)));
-  }
-  return divisor;
-}
-
 void forget(Pattern& pattern, size_t bit) {
   pattern.divisor = std::min(pattern.divisor, power_in(pattern.steps[bit].value_or(0)));
   pattern.steps[bit].reset();
@@ -114,6 +104,15 @@ Pattern rearranged(const Pattern& source, const Bits& bits, uint32_t flip) {
 }
 
 }  // namespace
+
+int64_t alignment(const Pattern& pattern, uint32_t cleared) {
+  int64_t divisor = pattern.divisor;
+  for (size_t bit = 0; bit < pattern.steps.size(); ++bit) {
+    if (!(cleared >> bit & 1))
+      divisor = std::min(divisor, power_in(pattern.steps[bit].value_or(0)));
+  }
+  return divisor;
+}
 
 const Pattern& Patterns::of(const Value* value) {
   if (const auto found = known_.find(value); found != known_.end()) return found->second;

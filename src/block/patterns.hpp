@@ -18,6 +18,9 @@ struct Pattern {
   friend bool operator==(const Pattern&, const Pattern&) = default;
 };
 
+/// A power of two that divides each element whose position has none of the bits in `cleared`.
+int64_t alignment(const Pattern& pattern, uint32_t cleared = 0);
+
 /// How an access of many elements lies in memory.
 struct Runs {
   Bits contiguous;  ///< the bits that count through neighbouring elements, the lowest first

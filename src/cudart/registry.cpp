@@ -1,5 +1,7 @@
 #include "cudart/registry.hpp"
 
+#include <algorithm>
+
 #include "cudart/fat_binary.hpp"
 #include "cudart/names.hpp"
 #include "cudart/status.hpp"
@@ -52,9 +54,29 @@ void Registry::remove_image(Image* image) {
   images_.remove_if([&](const Image& other) { return &other == image; });
 }
 
+Image* Registry::add_module(std::string text) {
+  Image& image = images_.emplace_back(Image{.text = std::move(text)});
+  load(image);
+  return &image;
+}
+
+bool Registry::has_module(const Image* image) const {
+  return std::ranges::any_of(images_,
+                             [&](const Image& own) { return &own == image && !own.fat_binary; });
+}
+
+const void* Registry::function_of(Image* module, const std::string& name) {
+  require(module->module && std::ranges::count(module->module->kernels(), name) > 0,
+          Status::symbol_not_found);
+  const std::string& kept = *module->functions.insert(name).first;
+  add_kernel(module, &kept, kept.c_str());
+  return &kept;
+}
+
 void Registry::load(Image& image) {
   if (image.module) return;
-  std::string_view ptx = find_ptx(image.fat_binary, device_.architecture());
+  std::string_view ptx =
+      image.fat_binary ? find_ptx(image.fat_binary, device_.architecture()) : image.text;
   try {
     image.module.emplace(ptx);
   } catch (const sim::Error& error) {
@@ -72,6 +94,9 @@ void Registry::load(Image& image) {
 }
 
 void Registry::reset() {
+  ++resets_;
+  std::erase_if(kernels_, [](const auto& entry) { return !entry.second.image->fat_binary; });
+  images_.remove_if([](const Image& image) { return !image.fat_binary; });
   for (Image& image : images_) image.module.reset();
   for (auto& [host, kernel] : kernels_) kernel.attributes.reset();
   for (auto& [host, variable] : variables_)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "cudart/device.hpp"
 #include "cudart/heap.hpp"
@@ -12,6 +13,8 @@ namespace tegula::cudart {
 struct Image {
   const void* fat_binary = nullptr;
   std::optional<sim::Module> module;
+  std::string text;  ///< The PTX of one that the driver loaded, which has no fat binary.
+  std::set<std::string> functions;  ///< Its kernels' handles are the addresses of these names.
 };
 
 struct Kernel {
@@ -34,6 +37,12 @@ class Registry {
   void remove_image(Image* image);
   bool empty() const { return images_.empty(); }
 
+  /// Modules of the driver's last until they are removed, or until a reset.
+  Image* add_module(std::string text);
+  bool has_module(const Image* image) const;
+  const void* function_of(Image* module, const std::string& name);
+  uint64_t resets() const { return resets_; }
+
   void load(Image& image);
   /// Gives variables their first values again, and kernels their first attributes.
   void reset();
@@ -52,6 +61,7 @@ class Registry {
   const Device& device_;
   Heap& heap_;
   std::list<Image> images_;
+  uint64_t resets_ = 0;
   std::map<const void*, Kernel> kernels_;
   std::map<const void*, Variable> variables_;
 };

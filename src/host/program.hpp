@@ -38,6 +38,8 @@ class Program {
   /// Gives the function's results. A failed Check or a division by zero throws an ir::Error.
   std::vector<uint64_t> run(std::span<uint64_t> frame, Machine& machine) const;
 
+  class CPrinter;  ///< see c_printer.hpp
+
  private:
   enum class Action : uint8_t {
     Compute,     ///< `code` by ir::evaluate

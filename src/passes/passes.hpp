@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "ir/ir.hpp"
+#include "analysis/widths.hpp"
 
 namespace tegula::passes {
 
@@ -27,7 +27,7 @@ std::shared_ptr<ir::Module> simplify(const ir::Module& module);
 
 /// Splits Gathers and Scatters into the widest Loads and Stores that are proved or claimed to be
 /// right, and pins the registers that instructions use asynchronously.
-std::shared_ptr<ir::Module> vectorize(const ir::Module& module);
+std::shared_ptr<ir::Module> vectorize(const ir::Module& module, analysis::WidthLog* log = nullptr);
 
 /// Hands a word from a vector load through loops and branches whole, and not piece by piece.
 std::shared_ptr<ir::Module> carry_words(const ir::Module& module);

@@ -48,7 +48,7 @@ void check_immediates(const ir::Module& module) {
 
 }  // namespace
 
-ModulePointer optimize(const ir::Module& source) {
+ModulePointer optimize(const ir::Module& source, analysis::WidthLog* log) {
   ModulePointer module;
   const auto current = [&]() -> const ir::Module& { return module ? *module : source; };
   const auto has = [&](auto test) { return any_operation(current(), test); };
@@ -63,7 +63,7 @@ ModulePointer optimize(const ir::Module& source) {
   if (!source.widened) module = widen(current());
   if (has_unroll_factors(current())) module = unroll_by_factor(current());
   if (has(is_copy)) {
-    module = vectorize(*simplify(current()));
+    module = vectorize(*simplify(current()), log);
   } else if (has_claims(current())) {
     module = simplify(current());
   }

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "ir/ir.hpp"
+#include "analysis/widths.hpp"
 
 namespace tegula::passes {
 
@@ -11,6 +11,6 @@ namespace tegula::passes {
 /// split into Loads and Stores, and claims proved, refuted or turned into checks before their
 /// launch. The host function keeps its parameters and results. Throws an Error of kind Compile,
 /// with the user's line, for what cannot be compiled.
-std::shared_ptr<ir::Module> optimize(const ir::Module& module);
+std::shared_ptr<ir::Module> optimize(const ir::Module& module, analysis::WidthLog* log = nullptr);
 
 }  // namespace tegula::passes

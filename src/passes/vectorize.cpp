@@ -6,7 +6,7 @@
 #include "passes/names.hpp"
 #include "passes/passes.hpp"
 #include "passes/register_tensors.hpp"
-#include "passes/runs.hpp"
+#include "passes/run_obstacles.hpp"
 
 namespace tegula::passes {
 namespace {
@@ -20,7 +20,8 @@ namespace {
 
 class Vectorizer : public Rewriter {
  public:
-  explicit Vectorizer(const ir::Module& module) : Rewriter(module), tensors_(module, live) {}
+  Vectorizer(const ir::Module& module, analysis::WidthLog* log)
+      : Rewriter(module), tensors_(module, live), log_(log) {}
 
  private:
   void rewrite(const Op& op) override {
@@ -62,7 +63,9 @@ class Vectorizer : public Rewriter {
       access.claimed_bytes = 0;
       plain = std::make_shared<const ir::Attribute>(std::move(access));
     }
-    for (const Run& run : find_runs(op, facts_, is_pinned(op.operands[0]))) {
+    const std::vector<Run> runs = find_runs(op, facts_, is_pinned(op.operands[0]));
+    if (log_) log_narrow_runs(op, runs, facts_, *log_);
+    for (const Run& run : runs) {
       lower(op, run.elements, run.needs_claim ? op.attribute : plain);
     }
 
@@ -108,10 +111,13 @@ class Vectorizer : public Rewriter {
 
   const RegisterTensors tensors_;
   analysis::Facts facts_;
+  analysis::WidthLog* log_;
 };
 
 }  // namespace
 
-ModulePointer vectorize(const ir::Module& module) { return Vectorizer(module).run(); }
+ModulePointer vectorize(const ir::Module& module, analysis::WidthLog* log) {
+  return Vectorizer(module, log).run();
+}
 
 }  // namespace tegula::passes

@@ -331,6 +331,7 @@ void bind_block_dispatch(nb::module_& module) {
       .def(nb::init<const BlockSignature&, const ModuleHandle&, runtime::Device>())
       .def("compile", [](Self self) { self.executable(); })
       .def("load", &BlockKernel::load)
+      .def_prop_ro("executable", &BlockKernel::executable)
       .def_prop_ro("ptx", [](Self self) { return self.kernel().code->text; })
       .def_prop_ro("shared_bytes", [](Self self) { return self.kernel().shared_bytes; })
       .def_prop_ro("traced_ir", [](Self self) { return ir::print(self.traced()); })

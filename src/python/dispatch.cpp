@@ -168,6 +168,7 @@ void bind_dispatch(nb::module_& module) {
       caching_slots<Compiled>({Py_tp_call, reinterpret_cast<void*>(call_slot<Compiled>)}))
       .def(nb::init<const Declarations&, const ModuleHandle&, bool, nb::object>(), "declarations"_a,
            "traced"_a, "line_info"_a, "shape_results"_a.none())
+      .def_ro("_executable", &Compiled::executable)
       .def_prop_ro("target", [](Compiled& self) { return self.executable.module().target.name(); })
       .def_prop_ro("ir", [](Compiled& self) { return ir::print(self.executable.module()); })
       .def("_kernels", [](Compiled& self) {

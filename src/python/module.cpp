@@ -13,6 +13,7 @@
   X(copy)                  \
   X(mma)                   \
   X(devices)               \
+  X(executables)           \
   X(dispatch)              \
   X(block_dispatch)        \
   X(ptx_module)            \

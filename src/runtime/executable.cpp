@@ -46,17 +46,19 @@ int multiprocessors(Device device) {
   return device == kCpu ? 132 : Gpu::at(device).multiprocessors();
 }
 
-std::shared_ptr<ir::Module> optimize(const ir::Module& traced, const CompileOptions& options) {
+std::shared_ptr<ir::Module> optimize(const ir::Module& traced, const CompileOptions& options,
+                                     analysis::WidthLog* log = nullptr) {
   const Dump dump(traced, options.dump);
   dump.write(".traced.ir", traced);
-  if (!block::has_blocks(traced)) return passes::optimize(traced);
+  if (!block::has_blocks(traced)) return passes::optimize(traced, log);
   const std::shared_ptr<ir::Module> widened = passes::widen(traced);
   block::Resources resources{[&] { return multiprocessors(options.device); }};
   // Pipelines take the shared memory that they guess the lowering will leave, and may guess wrong.
   for (int tries = 1;; ++tries) {
     const std::shared_ptr<ir::Module> prepared = block::prepare(*widened, resources);
     dump.write(".blocks.ir", *prepared);
-    const std::shared_ptr<ir::Module> lowered = block::lower(*prepared);
+    if (log) log->clear();
+    const std::shared_ptr<ir::Module> lowered = block::lower(*prepared, log);
     dump.write(".threads.ir", *lowered);
     const int64_t bytes = lowered->functions.back().shared_bytes;
     const int64_t staged = prepared->functions.back().shared_bytes;
@@ -88,6 +90,7 @@ ir::Target target_for(Device device) {
 Executable::Executable(const ir::Module& traced, Signature signature,
                        const ptx::CompileCuda& compile_cuda, const CompileOptions& options)
     : signature_(std::move(signature)),
+      traced_(traced.shared_from_this()),
       module_(optimize(traced, options)),
       program_(module_->host()) {
   const Dump dump(traced, options.dump);
@@ -116,6 +119,12 @@ Executable::Executable(const ir::Module& traced, Signature signature,
     dump.write(concat('.', kernels_.size(), ".ptx"), kernel.code->text);
     kernels_.push_back(std::move(kernel));
   });
+}
+
+analysis::WidthLog Executable::width_log() const {
+  analysis::WidthLog log;
+  optimize(*traced_, {.dump = ""}, &log);
+  return log;
 }
 
 std::string_view Executable::mapped_tensor(const ir::Op& op) const {

@@ -1,6 +1,7 @@
 // A traced module made ready to call: optimised, its kernels in PTX, its host function flattened.
 #pragma once
 
+#include "analysis/widths.hpp"
 #include "host/program.hpp"
 #include "runtime/caller.hpp"
 #include "runtime/launch.hpp"
@@ -28,11 +29,14 @@ class Executable {
              const CompileOptions& options);
 
   const Signature& signature() const { return signature_; }
+  const ir::Module& traced() const { return *traced_; }
   const ir::Module& module() const { return *module_; }
   const host::Program& program() const { return program_; }
   const std::vector<Kernel>& kernels() const { return kernels_; }
   /// The name of the argument that an EncodeTensorMap describes, or nothing.
   std::string_view mapped_tensor(const ir::Op& op) const;
+  /// Why accesses are narrow. It runs the passes again, so that compiling pays nothing for it.
+  analysis::WidthLog width_log() const;
 
   /// Runs the host function, and gives its results. Its launches go where the arguments live, and
   /// none is submitted until all have been checked, unless the function reads or writes a tensor.
@@ -40,7 +44,7 @@ class Executable {
 
  private:
   Signature signature_;
-  std::shared_ptr<const ir::Module> module_;
+  std::shared_ptr<const ir::Module> traced_, module_;
   host::Program program_;
   std::vector<Kernel> kernels_;
   std::vector<std::pair<const ir::Op*, std::string>> mapped_tensors_;

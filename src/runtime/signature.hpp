@@ -59,7 +59,6 @@ class Signature {
   /// Checks every argument against its type, and writes the host function's parameters.
   void bind(std::span<const Argument> arguments, std::span<uint64_t> parameters) const;
 
- private:
   /// The check of one extent or stride.
   struct Rule {
     Size size;
@@ -74,6 +73,9 @@ class Signature {
     int parameter = 0;
     std::vector<Rule> rules;
   };
+  std::span<const Entry> entries() const { return entries_; }
+
+ private:
   struct Parameter {
     std::string name;
     uint64_t symbol = 0;

@@ -18,8 +18,9 @@ constexpr uint64_t kLargestExtent = uint64_t{1} << 32;
 constexpr uint64_t kPitchLimit = uint64_t{1} << 40;
 constexpr uint32_t kPromoteTo256Bytes = 3;
 
-/// CUtensorMapDataType. A type that it lacks is moved as the unsigned integer of its size.
-uint32_t data_type(Scalar element) {
+}  // namespace
+
+uint32_t tensor_map_type(Scalar element) {
   constexpr std::array kTypes{Scalar::U8,  Scalar::U16, Scalar::U32, Scalar::I32, Scalar::U64,
                               Scalar::I64, Scalar::F16, Scalar::F32, Scalar::F64, Scalar::BF16};
   for (uint32_t i = 0; i < kTypes.size(); ++i) {
@@ -27,8 +28,6 @@ uint32_t data_type(Scalar element) {
   }
   return ir::info(element).bytes == 1 ? 0 : 1;
 }
-
-}  // namespace
 
 TensorMap encode_tensor_map(const ir::TensorMapShape& shape, std::span<const uint64_t> operands,
                             Device device, std::string_view tensor, const ir::Site& site) {
@@ -67,7 +66,7 @@ TensorMap encode_tensor_map(const ir::TensorMapShape& shape, std::span<const uin
   }
 
   const sim::TensorMapArguments arguments{
-      .data_type = data_type(shape.element),
+      .data_type = tensor_map_type(shape.element),
       .address = address,
       .extents = extents,
       .byte_strides = {pitches.data(), rank - 1},

@@ -12,6 +12,9 @@ namespace tegula::runtime {
 
 using TensorMap = std::array<std::byte, 128>;
 
+/// CUtensorMapDataType. A type that it lacks is moved as the unsigned integer of its size.
+uint32_t tensor_map_type(ir::Scalar element);
+
 /// `operands` are an EncodeTensorMap's. Where the hardware could not do as they say, throws an
 /// Error of kind Argument at `site` that names `tensor`, if that is not empty. A GPU's context must
 /// be current.

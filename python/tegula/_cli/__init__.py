@@ -18,7 +18,7 @@ from .._checking import settings
 from .._errors import Error, KernelFault
 from .._reporting import printed_at_exit
 from .._source import is_user_file
-from . import _cuda, _doctor, _layout
+from . import _cuda, _doctor, _export, _layout
 
 FAULT_STATUS = 86
 _NOT_PROGRAMS = (".c", ".cc", ".cpp", ".cuh", ".h", ".hpp", ".ptx")
@@ -81,6 +81,18 @@ def _errors_reported() -> Iterator[None]:
         raise typer.Exit(1) from None
 
 
+@contextlib.contextmanager
+def _script_errors_reported() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        _report(error)
+        raise typer.Exit(FAULT_STATUS if isinstance(error, KernelFault) else 1) from None
+    except Exception as error:
+        traceback.print_exception(type(error), error, _from_script(error.__traceback__))
+        raise typer.Exit(1) from None
+
+
 def _from_script(frames: TracebackType | None) -> TracebackType | None:
     while frames is not None and not is_user_file(frames.tb_frame.f_code.co_filename):
         frames = frames.tb_next
@@ -111,14 +123,8 @@ def run(
     _redirect.install()
     sys.argv = [str(script), *(arguments or ())]
     sys.path.insert(0, str(script.resolve().parent))
-    try:
+    with _script_errors_reported():
         runpy.run_path(os.path.abspath(script), run_name="__main__")
-    except Error as error:
-        _report(error)
-        raise typer.Exit(FAULT_STATUS if isinstance(error, KernelFault) else 1) from None
-    except Exception as error:
-        traceback.print_exception(type(error), error, _from_script(error.__traceback__))
-        raise typer.Exit(1) from None
 
 
 @_app.command(context_settings={"allow_interspersed_args": False})
@@ -148,6 +154,7 @@ def demo() -> None:
 
 _app.command()(_layout.layout)
 _app.command()(_doctor.doctor)
+_app.command("export")(_export.command)
 
 
 def main() -> None:

@@ -10,9 +10,22 @@ enum class Lookup : int { found = 0, version_too_old = 2 };
 
 /// The driver numbers the errors that it returns here as the runtime does.
 const char* driver_name_of(Status status) {
-  return status == Status::success         ? "CUDA_SUCCESS"
-         : status == Status::invalid_value ? "CUDA_ERROR_INVALID_VALUE"
-                                           : nullptr;
+  constexpr std::pair<Status, const char*> kNames[] = {
+      {Status::success, "CUDA_SUCCESS"},
+      {Status::invalid_value, "CUDA_ERROR_INVALID_VALUE"},
+      {Status::memory_allocation, "CUDA_ERROR_OUT_OF_MEMORY"},
+      {Status::invalid_device, "CUDA_ERROR_INVALID_DEVICE"},
+      {Status::invalid_resource_handle, "CUDA_ERROR_INVALID_HANDLE"},
+      {Status::symbol_not_found, "CUDA_ERROR_NOT_FOUND"},
+      {Status::illegal_address, "CUDA_ERROR_ILLEGAL_ADDRESS"},
+      {Status::misaligned_address, "CUDA_ERROR_MISALIGNED_ADDRESS"},
+      {Status::launch_failure, "CUDA_ERROR_LAUNCH_FAILED"},
+      {Status::cooperative_launch_too_large, "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE"},
+      {Status::not_supported, "CUDA_ERROR_NOT_SUPPORTED"},
+      {Status::invalid_cluster_size, "CUDA_ERROR_INVALID_CLUSTER_SIZE"}};
+  for (const auto& [code, name] : kNames)
+    if (code == status) return name;
+  return nullptr;
 }
 
 Status spell(Status status, const char** result, const char* text) {

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import _native
+from ..._explain import KernelDetails, explain
 from .._options import parse
 from ..backends.compiler import _target_named
 from .errors import CompilationError
@@ -14,6 +15,26 @@ from .errors import CompilationError
 __all__ = ["CompilationError", "CompiledKernel"]
 
 _REGISTERS_OF_A_MULTIPROCESSOR = 65536
+
+
+class _Stages(dict[str, Any]):
+    """Gets its "cubin" when that is first asked for, since assembling takes a while."""
+
+    details: KernelDetails
+
+    def __missing__(self, key: str) -> bytes:
+        if key != "cubin":
+            raise KeyError(key)
+        if (cubin := self.details.cubin) is None:
+            raise KeyError(f"no cubin can be made: {self.details._assembled.problem}")
+        self[key] = cubin
+        return cubin
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(key) or (key == "cubin" and self.details.cubin is not None)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default
 
 
 class CompiledKernel:
@@ -46,9 +67,16 @@ class CompiledKernel:
         )
 
     @functools.cached_property
-    def asm(self) -> dict[str, str]:
-        """The PTX, and Tegula's IR under the names of Triton's first and last ones."""
-        return {"ttir": self._kernel.traced_ir, "llir": self._kernel.ir, "ptx": self._kernel.ptx}
+    def _details(self) -> KernelDetails:
+        return explain(self).kernels[0]
+
+    @functools.cached_property
+    def asm(self) -> dict[str, Any]:
+        """The PTX, the cubin, and Tegula's IR under the names of Triton's first and last ones."""
+        kernel = self._kernel
+        stages = _Stages(ttir=kernel.traced_ir, llir=kernel.ir, ptx=kernel.ptx)
+        stages.details = self._details
+        return stages
 
     def _init_handles(self) -> tuple[int, int, int]:
         """Finishes the compilation, and loads it. Any thread may call this."""
@@ -58,15 +86,20 @@ class CompiledKernel:
         threads = 32 * self._options.num_warps
         return min(255, _REGISTERS_OF_A_MULTIPROCESSOR // threads), 0, threads
 
+    def _figures(self) -> tuple[int, int]:
+        if self._device == _native.CPU and (registers := self._details.registers) is not None:
+            return registers, self._details.local_bytes or 0
+        return self._init_handles()[:2]
+
     @property
     def n_regs(self) -> int:
-        """A thread's registers. The simulator has no assembler, and gives the most that fit."""
-        return self._init_handles()[0]
+        """A thread's registers. With no GPU and no ptxas, it is only the most that fit."""
+        return self._figures()[0]
 
     @property
     def n_spills(self) -> int:
         """The words of local memory that a thread uses."""
-        return self._init_handles()[1] // 4
+        return self._figures()[1] // 4
 
     @property
     def n_max_threads(self) -> int:

@@ -139,6 +139,9 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
 
     @functools.cached_property
     def _launcher(self) -> Any:
+        return self._launcher_with(self._specialize)
+
+    def _launcher_with(self, specialize: Callable[..., Any]) -> Any:
         descriptions = []
         for own, parameter in zip(self.params, self.signature.parameters.values(), strict=True):
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
@@ -146,9 +149,7 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
                 raise _errors.here(CompileError, f"{message}\nhint: pass a tuple")
             flags = own.do_not_specialize, own.do_not_specialize_on_alignment
             descriptions.append(_arguments.described(parameter, *flags))
-        return _native.BlockLauncher(
-            self.fn.__name__, descriptions, _options.NAMES, self._specialize
-        )
+        return _native.BlockLauncher(self.fn.__name__, descriptions, _options.NAMES, specialize)
 
     def _first_launch(self, grid: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Annotations are read only now, and only of a function that is launched."""
@@ -196,7 +197,9 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
         watched: Sequence[Any],
         target: str,
         device: int,
+        own_grid: Callable[[list[Any]], list[Any]] | None = None,
     ) -> tuple[CompiledKernel, _tracer.Guards]:
+        """`own_grid` computes the grid from the run-time values, in place of the launch's."""
         named = dict(zip(self.arg_names, descriptions, strict=True))
         builder = _native.Builder(target, self.fn.__name__)
         try:
@@ -206,6 +209,8 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
                     trace.watch(outliving)
                 _native.pin_site(self._definition)
                 *values, x, y, z, stream = signature.declare()
+                if own_grid:
+                    x, y, z = own_grid(values)
                 builder.begin_kernel(self.fn.__name__)
                 arguments = {
                     name: _arguments.traced(
