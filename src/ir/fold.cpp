@@ -11,6 +11,11 @@ bool may_be_widened(const Builder& builder, Type type) {
   return !builder.module().widened && type.is_signed() && type.bits() < 64;
 }
 
+/// A bitwise operation on loaded data stops widening, even one that changes no bit.
+Value* unchanged_bits(const Builder& builder, Value* value) {
+  return builder.module().widened || value->type.is_bool() ? value : nullptr;
+}
+
 Value* fold_constants(Builder& builder, Opcode code, std::span<Value* const> operands, Type type,
                       int64_t immediate) {
   std::array<uint64_t, 8> storage{};
@@ -30,15 +35,14 @@ Value* fold_constants(Builder& builder, Opcode code, std::span<Value* const> ope
 Value* fold_integer(Builder& builder, Opcode code, Value* a, Value* b) {
   const Type type = a->type;
   const bool all_ones = b->is_constant() && b->bits == wrap(type, ~uint64_t{0});
+  Value* same = unchanged_bits(builder, a);
   auto zero = [&] { return builder.constant(type, 0); };
   switch (code) {
-    case Opcode::Sub:
-    case Opcode::Xor:
-      if (a == b) return zero();
-      [[fallthrough]];
-    case Opcode::Add:
+    case Opcode::Add: return b->is(0) ? a : nullptr;
+    case Opcode::Sub: return a == b ? zero() : b->is(0) ? a : nullptr;
+    case Opcode::Xor: return a == b ? zero() : b->is(0) ? same : nullptr;
     case Opcode::Shl:
-    case Opcode::Shr: return b->is(0) ? a : nullptr;
+    case Opcode::Shr: return b->is(0) ? same : nullptr;
     case Opcode::Mul: return b->is(1) ? a : b->is(0) ? b : nullptr;
     case Opcode::FloorDiv:
     case Opcode::TruncDiv: return b->is(1) ? a : nullptr;
@@ -46,8 +50,8 @@ Value* fold_integer(Builder& builder, Opcode code, Value* a, Value* b) {
     case Opcode::TruncRem: return b->is(1) ? zero() : nullptr;
     case Opcode::Min:
     case Opcode::Max: return a == b ? a : nullptr;
-    case Opcode::And: return a == b || all_ones ? a : b->is(0) ? b : nullptr;
-    case Opcode::Or: return a == b || b->is(0) ? a : all_ones ? b : nullptr;
+    case Opcode::And: return a == b || all_ones ? same : b->is(0) ? b : nullptr;
+    case Opcode::Or: return a == b || b->is(0) ? same : all_ones ? b : nullptr;
     case Opcode::Eq:
     case Opcode::Le: return a == b ? builder.boolean(true) : nullptr;
     case Opcode::Ne:
@@ -115,7 +119,8 @@ Value* fold(Builder& builder, Opcode code, std::span<Value* const> operands, Typ
     case Opcode::Swizzle: return SwizzleBits::unpack(immediate).bits == 0 ? a : nullptr;
     case Opcode::Claim: return immediate == 1 ? a : nullptr;
     case Opcode::PointerAdd: return operands[1]->is(0) ? a : nullptr;
-    case Opcode::Not: return a->defined_by(Opcode::Not) ? a->op->operands[0] : nullptr;
+    case Opcode::Not:
+      return a->defined_by(Opcode::Not) ? unchanged_bits(builder, a->op->operands[0]) : nullptr;
     default:
       if (operands.size() != 2 || a->type.is_float()) return nullptr;
       return fold_integer(builder, code, a, operands[1]);

@@ -195,3 +195,39 @@ def test_where_widening_stops(device):
     run(mark, out, device.array(np.array([GIB], np.int32)), cute.Int32(GIB))
     exact = (4 * GIB + 1) % 7
     assert device.numpy(out).argmax(axis=1).tolist() == [1, 1, 1, exact, exact, 1]
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [lambda x: x << 0, lambda x: x >> 0, lambda x: x | 0, lambda x: x ^ 0, lambda x: x & -1]
+    + [lambda x: x & x, lambda x: ~~x],
+)
+def test_a_bitwise_operation_that_changes_no_bit_still_stops_widening(device, idle):
+    @cute.kernel
+    def mark(out, keys):
+        out[idle(keys[0] * 4 + 1) % 7] = 1
+
+    out = device.array(np.zeros(7, np.int32))
+    run(mark, out, device.array(np.array([GIB], np.int32)))
+    assert device.numpy(out).argmax() == 1
+
+
+def test_all_lanes_make_one_address_from_a_reduction(device):
+    @cute.kernel
+    def mark(out, n, zero):
+        lane = cute.arch.lane_idx()
+        term = n * (lane + 1) * 4 + 1
+        out[0, cute.arch.warp_reduction_sum(term) % 37] = 1
+        out[1, cute.arch.warp_reduction_max(term) % 37] = 1
+        out[2, cute.arch.warp_reduction_sum(term + zero) % 37] = 1
+        out[3, cute.arch.warp_reduction_sum(cute.full(2, n, cute.Int32) * 4 + term)[0] % 37] = 1
+        terms = cute.full(2, zero, cute.Int64) + term
+        out[4, terms.reduce(cute.ReductionOp.ADD, 0, 0) % 37] = 1
+
+    @cute.jit
+    def launch(*arguments):
+        mark(*arguments).launch(block=32)
+
+    out = device.array(np.zeros((5, 37), np.int32))
+    launch(out, cute.Int32(GIB), cute.Int64(0))
+    assert np.nonzero(device.numpy(out))[1].tolist() == [32, 1, 32, 32, 2]

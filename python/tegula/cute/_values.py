@@ -301,8 +301,7 @@ class TensorSSA:
             code, [values[start + step] for step in steps for start in starts], len(starts)
         )
         rows = _native.builder().map(code, _column(_operand(init_val), shape, dtype), rows)
-        if dtype.is_integer:  # an address made from the result does not widen the whole reduction
-            rows = _native.builder().convert_all(rows, dtype._scalar)
+        rows = unwidened(rows, dtype)
         return TensorSSA(rows, shape, dtype) if has_underscore(kept) else from_value(rows[0], dtype)
 
     @operation
@@ -358,6 +357,17 @@ def _tree(code: Opcode, values: list[Value], width: int) -> list[Value]:
         left, right = ([x for row in rows[side::2] for x in row] for side in (0, 1))
         values = [*_native.builder().map(code, left, right), *odd]
     return values
+
+
+def unwidened(values: list[Value], dtype: type[Numeric]) -> list[Value]:
+    """The results of a reduction: an address made from one does not widen its terms."""
+    if not dtype.is_integer:
+        return values
+    builder = _native.builder()
+    if not dtype.signed or dtype.width == 64:  # a cast of these to their own type is folded away
+        other = _native.Scalar.U64 if dtype.signed else _native.Scalar.I64
+        values = builder.convert_all(values, other)
+    return builder.convert_all(values, dtype._scalar)
 
 
 def _checked(x: Any) -> Any:

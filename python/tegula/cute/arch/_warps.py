@@ -6,9 +6,9 @@ from typing import Any
 
 from ... import _errors, _native
 from ..._tracer import when
-from .._numeric import Int32, Uint32, as_numeric, from_value, maximum, minimum
+from .._numeric import Int32, Integer, Uint32, as_numeric, from_value, maximum, minimum
 from .._surface import operation
-from .._values import TensorSSA
+from .._values import TensorSSA, unwidened
 from ._indices import FULL_MASK, WARP_SIZE
 from ._intrinsics import choice, compute, run
 
@@ -114,6 +114,11 @@ def warp_reduction(
     while offset:
         val = op(val, _shuffle("bfly", val, offset, FULL_MASK, 31))
         offset //= 2
+    # Otherwise an address would see each lane's own term in 64 bits, and the others' wrapped.
+    if isinstance(val, TensorSSA):
+        return TensorSSA(unwidened(list(val._values), val.dtype), val.shape, val.dtype)
+    if isinstance(val, Integer):
+        return from_value(unwidened([val._value], type(val))[0], type(val))
     return val
 
 
