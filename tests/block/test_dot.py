@@ -291,6 +291,29 @@ def test_a_product_is_a_factor_in_every_turn_of_a_later_loop(device, target):
     np.testing.assert_allclose(device.numpy(out), expected, atol=0.1)
 
 
+@triton.jit
+def overwritten(x, out, count):
+    sums, last = tl.zeros((64, 64), tl.float32), tl.zeros((64, 64), tl.float32)
+    for turn in range(count):
+        a = tl.load(tile(x + turn * 4096, 64, 64, 64, 1))
+        scores = tl.dot(-a, a)
+        sums = tl.dot(tl.where(scores > 0, 1.0, 0.0), tl.where(sums > 0, 1.0, -1.0))
+        last = tl.dot(a, a, scores)
+    tl.store(tile(out, 64, 64, 64, 1), sums)
+    tl.store(tile(out + 4096, 64, 64, 64, 1), last - sums)
+
+
+def test_a_loop_may_end_with_a_product_that_its_next_turn_never_uses(device):
+    """The assembler has been seen to reuse the registers of such a wgmma."""
+    x = whole_numbers((5, 64, 64), np.float32)
+    out = device.array(np.zeros((2, 64, 64), np.float32))
+    overwritten[(1,)](device.array(x), out, 5)
+    sums = np.zeros((64, 64))
+    for a in exact(x):
+        sums = (-a @ a > 0) @ np.where(sums > 0, 1.0, -1.0)
+    np.testing.assert_array_equal(device.numpy(out), [sums, -sums])
+
+
 @pytest.mark.parametrize(("dtype", "sum_dtype"), [(np.float32, np.float32), (np.int8, np.int32)])
 def test_a_long_pipeline_whose_first_factor_passes_through_registers(device, dtype, sum_dtype):
     check_product(device, (128, 128, 32), dtype, sum_dtype, depth=1024, warps=8, stages=3)
