@@ -148,14 +148,16 @@ def test_descriptors_are_checked_as_in_python(driver, numbers):
 
 
 def test_what_python_decides_at_each_launch_is_refused(numbers):
-    x, n = numbers(64), 64
+    x, n, count = numbers(64), 64, 64
     tuned = triton.autotune([triton.Config({"BLOCK": 32})], key=["n"])(add)
     with pytest.raises(tegula.CompileError, match=r"(?s)autotuning of `add`.*add\.best_config"):
         export_add(x, x, x, function=tuned)
     with pytest.raises(tegula.CompileError, match="heuristics of `add`"):
         export_add(x, x, x, function=triton.heuristics({"BLOCK": lambda named: 32})(add))
     with pytest.raises(tegula.CompileError, match=r"this grid is \(2,\) whatever"):
-        export_add(x, x, x, grid=lambda meta: (triton.cdiv(n, meta["BLOCK"]),))
+        export_add(x, x, x, grid=lambda meta: (triton.cdiv(count, meta["BLOCK"]),))
+    with pytest.raises(tegula.CompileError, match="reads `n` from outside"):
+        export_add(x, x, x, stride=3, grid=lambda meta: (n, meta["stride"]))
     with pytest.raises(tegula.CompileError, match="pointer has no `shape`"):
         export_add(x, x, x, grid=lambda meta: (meta["x"].shape[0],))
     with pytest.raises(tegula.ArgumentError, match="1 to 3 integers"):

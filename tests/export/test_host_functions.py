@@ -140,7 +140,9 @@ def reverse_kernel(x):
 
 @cute.jit
 def shaped(x, grid, threads, rows, cluster, shared):
-    reverse_kernel(x).launch(grid=grid, block=(threads, rows), cluster=cluster, smem=shared)
+    reverse_kernel(x).launch(
+        grid=grid, block=(threads, rows), cluster=cluster, smem=shared, use_pdl=True
+    )
 
 
 def test_clusters_and_large_shared_memory_have_the_limits_of_python(hopper, numbers):

@@ -1,5 +1,6 @@
 """Compiles a Triton kernel for export, and says in C what a launch from Python would look up."""
 
+import inspect
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -50,9 +51,21 @@ class _Pointer:
         raise here(CompileError, f"an exported kernel's pointer has no `{name}`\n{hint}")
 
 
+def _refuse_captured(grid: Any, named: dict[str, Description]) -> None:
+    """A grid that closes over `n` would be right for the example's `n` alone."""
+    if not inspect.isfunction(grid):
+        return
+    outside = inspect.getclosurevars(grid)
+    for name in (*outside.nonlocals, *outside.globals):
+        if named.get(name, ("constant",))[0] not in ("constant", "one"):
+            message = f"this grid reads `{name}` from outside, where it would be frozen"
+            raise here(CompileError, f'{message}\nhint: read `meta["{name}"]`, its own argument')
+
+
 def _traced_grid(grid: Any, named: dict[str, Description], values: Sequence[Any]) -> list[Any]:
     sizes = grid
     if callable(grid):
+        _refuse_captured(grid, named)
         active_trace().dialect = DIALECT
         sizes = _tracer.call(grid, {name: _seen_by_grid(x, values) for name, x in named.items()})
     is_valid = isinstance(sizes, tuple | list) and 1 <= len(sizes) <= 3
