@@ -18,5 +18,7 @@ sources '*.hpp' '*.cpp' '*.cu' | xargs -0 clang-format-19 --dry-run --Werror
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy
-sources '*.cpp' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p build 2>&1 |
+# The programs that call exports include headers which only their own builds make.
+sources '*.cpp' ':!examples/export' ':!tests/export' |
+  xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 --quiet -p build 2>&1 |
   { grep -v 'warnings\? generated' || true; }

@@ -5,7 +5,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from .. import _native
 from .._errors import CompileError, DeviceError
+from .._toolkit import find_program
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 _COMPILERS_VARIABLES = ("NVCC_", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "PATH", "GCC_")
@@ -24,10 +24,7 @@ _PLAIN_PATH = re.compile(r"[\w./+-]+", re.ASCII)
 
 class Nvcc:
     def __init__(self) -> None:
-        homes = [os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH")]
-        folders = [f"{home}/bin" for home in homes if home]
-        folders += [*os.get_exec_path(), "/usr/local/cuda/bin"]
-        path = shutil.which("nvcc", path=os.pathsep.join(folders))
+        path = find_program("nvcc")
         if path is None:
             raise DeviceError("there is no nvcc in CUDA_HOME, on PATH or in /usr/local/cuda")
         self.path = path

@@ -5,13 +5,13 @@ import functools
 import importlib.util
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from .. import _native
+from .._toolkit import find_program
 
 _MAJOR, _MINOR = 75, 76  # the driver's numbers
 
@@ -62,12 +62,11 @@ def _by_driver(ptx: bytes, options: list[str]) -> tuple[bytes, str] | None:
 
 
 def _find_ptxas() -> str | None:
-    folders = [f"{os.environ[x]}/bin" for x in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(x)]
-    folders += [*os.get_exec_path(), "/usr/local/cuda/bin"]
     wheels = importlib.util.find_spec("nvidia")
-    for folder in (wheels and wheels.submodule_search_locations) or ():
-        folders += map(str, sorted(Path(folder).glob("*/bin")))
-    return shutil.which("ptxas", path=os.pathsep.join(folders))
+    roots = (wheels and wheels.submodule_search_locations) or ()
+    return find_program(
+        "ptxas", (str(x) for root in roots for x in sorted(Path(root).glob("*/bin")))
+    )
 
 
 def _read_log(assembler: str, cubin: bytes, log: str) -> Assembled:
