@@ -173,6 +173,7 @@ class Program::CPrinter {
 
   void print(const Step& step) {
     std::vector<std::string> in;
+    in.reserve(step.count);
     for (uint32_t i = 0; i < step.count; ++i)
       in.push_back(name(program_.operands_[step.first + i]));
     switch (step.action) {

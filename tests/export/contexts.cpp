@@ -38,9 +38,27 @@ void expect(const float* row, float wanted, const char* what) {
   require(values == std::vector<float>(8, wanted), what);
 }
 
+/// The stand-in cannot capture an allocation.
+void in_memory_of_a_graph(float* row, cudaStream_t stream) {
+  void* own = nullptr;
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t executable = nullptr;
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  check(cudaMallocAsync(&own, 32, stream));
+  check(cudaMemcpyAsync(own, row, 32, cudaMemcpyDeviceToDevice, stream));
+  twice(static_cast<float*>(own), stream);
+  check(cudaMemcpyAsync(row, own, 32, cudaMemcpyDeviceToDevice, stream));
+  check(cudaFreeAsync(own, stream));
+  check(cudaStreamEndCapture(stream, &graph));
+  check(cudaGraphInstantiate(&executable, graph, 0));
+  check(cudaGraphLaunch(executable, stream));
+  expect(row, 16, "a graph's own memory");
+}
+
 }  // namespace
 
-int main() {
+/// Any argument says that the GPU is real.
+int main(int count, char**) {
   std::vector<float*> rows(8);
   for (float*& row : rows) row = ones();
   std::vector<std::thread> threads;
@@ -67,6 +85,7 @@ int main() {
   expect(row, 1, "a capture runs nothing");
   for (int turn = 0; turn < 3; ++turn) check(cudaGraphLaunch(executable, stream));
   expect(row, 8, "a graph");
+  if (count > 1) in_memory_of_a_graph(row, stream);
 
   require(scale_load(nullptr) == TEGULA_OK, "loading");
   require(scale({row, {1, 7}, {8, 1}}, 2, stream, nullptr) == TEGULA_BAD_ARGUMENT, "no message");

@@ -160,6 +160,8 @@ def test_what_python_decides_at_each_launch_is_refused(numbers):
         export_add(x, x, x, stride=3, grid=lambda meta: (n, meta["stride"]))
     with pytest.raises(tegula.CompileError, match="pointer has no `shape`"):
         export_add(x, x, x, grid=lambda meta: (meta["x"].shape[0],))
+    with pytest.raises(tegula.ArgumentError, match="from its `jit` function"):
+        tegula.export(add.warmup(x, x, x, n, 1, None, 32))
     with pytest.raises(tegula.ArgumentError, match="1 to 3 integers"):
         export_add(x, x, x, grid=(1, 2, 3, 4))
 

@@ -117,7 +117,9 @@ def built(tmp_path_factory):
 def start(request):
     if request.param == "sim":
         return lambda program: command("check", "--", program)
-    return run if _native.gpu_count() else pytest.skip("needs a GPU")
+    if _native.gpu_count() == 0:
+        pytest.skip("needs a GPU")
+    return lambda program: run(program, "gpu")
 
 
 def test_the_example_runs(built, start):

@@ -49,6 +49,7 @@ def export(
     function takes the grid. `name` is the C function's, and `target` is such as `"sm_80"`.
     """
     from .. import _tracer, cute
+    from ..triton.compiler import CompiledKernel
     from ..triton.runtime.jit import KernelInterface
     from . import _block, _interface, _names, _text
 
@@ -59,6 +60,10 @@ def export(
     refuse_unless(
         isinstance(args, tuple | list),
         f"`args` must be a tuple of example arguments, not {type(args).__name__}",
+    )
+    refuse_unless(
+        not isinstance(function, CompiledKernel),
+        "a Triton kernel is exported from its `jit` function, with example arguments",
     )
     kwargs = dict(kwargs or {})
     try:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from .. import __version__
-from ._interface import Interface
+from ._interface import STREAM, Interface
 from ._names import comment, literal, place, short_literal
 
 # C allows a literal 4,095 bytes, and a character of PTX may take four.
@@ -133,6 +133,12 @@ def _entries(name: str, interface: Interface) -> str:
     host, count = interface.host, interface.memories
     run = "if (tg_host(call, in, out) != TEGULA_OK) return call->status;"
     rehearsal = ["call->is_rehearsal = true;", run, "call->is_rehearsal = false;"]
+    streams = [x.variable for x in interface.parameters if x.c_type == STREAM] or ["NULL"]
+    reach = [
+        f"{STREAM} const streams[] = {{{', '.join(streams)}}};",
+        f"if (!tg_are_reachable(call, memories, {count}, streams, {len(streams)}))"
+        " return call->status;",
+    ]
     statements = [
         f"uint64_t in[{host.parameters + 1}] = {{0}}, out[{len(host.results) + 1}] = {{0}};",
         *[f"tg_memory memories[{count}];"] * (count > 0),
@@ -141,7 +147,7 @@ def _entries(name: str, interface: Interface) -> str:
         *interface.statements,
         *[f"if (!tg_are_apart(call, memories, {count})) return call->status;"] * (count > 1),
         "if (!tg_enter(call)) return call->status;",
-        *[f"if (!tg_are_reachable(call, memories, {count})) return call->status;"] * (count > 0),
+        *reach * (count > 0),
         *rehearsal * host.needs_rehearsal,
         run,
         *interface.results,

@@ -17,6 +17,7 @@ TEGULA_EXPORT Status cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks,
                                                                    const void* function,
                                                                    int threads,
                                                                    size_t shared_bytes);
+TEGULA_EXPORT Status cudaStreamIsCapturing(Handle stream, Captures::State* state);
 TEGULA_EXPORT Status cudaThreadExchangeStreamCaptureMode(CaptureMode* mode);
 
 namespace {
@@ -82,6 +83,10 @@ TEGULA_EXPORT Status cuCtxSynchronize() { return as_driver(cudaDeviceSynchronize
 
 TEGULA_EXPORT Status cuThreadExchangeStreamCaptureMode(CaptureMode* mode) {
   return as_driver([&] { return cudaThreadExchangeStreamCaptureMode(mode); });
+}
+
+TEGULA_EXPORT Status cuStreamIsCapturing(Handle stream, Captures::State* state) {
+  return as_driver([&] { return cudaStreamIsCapturing(stream, state); });
 }
 
 TEGULA_EXPORT Status cuMemAlloc_v2(void** result, size_t bytes) {

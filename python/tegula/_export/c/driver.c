@@ -25,6 +25,7 @@ typedef struct tg_configuration {
   X(cuCtxGetId, (void*, unsigned long long*))                                                 \
   X(cuPointerGetAttribute, (void*, int, uint64_t))                                            \
   X(cuThreadExchangeStreamCaptureMode, (int*))                                                \
+  X(cuStreamIsCapturing, (struct CUstream_st*, int*))                                         \
   X(cuModuleLoadDataEx, (void**, const void*, unsigned, int*, void**))                        \
   X(cuModuleUnload, (void*))                                                                  \
   X(cuModuleGetFunction, (void**, void*, const char*))                                        \
@@ -195,7 +196,15 @@ static bool tg_enter(tg_call* call) {
   return call->context != NULL;
 }
 
-TG_HELPER bool tg_are_reachable(tg_call* call, const tg_memory* memories, int count) {
+/* What a graph allocates for itself has its address already, but no memory until the graph runs. */
+TG_HELPER bool tg_is_capturing(struct CUstream_st* const* streams, int count) {
+  int status = 0;
+  for (int i = 0; i < count && !status; ++i) tg_driver.cuStreamIsCapturing(streams[i], &status);
+  return status != 0;
+}
+
+TG_HELPER bool tg_are_reachable(tg_call* call, const tg_memory* memories, int count,
+                                struct CUstream_st* const* streams, int stream_count) {
   for (int i = 0; i < count && !call->context->reaches_host; ++i) {
     const uint64_t address = memories[i].address;
     uint64_t there = 0;
@@ -204,6 +213,7 @@ TG_HELPER bool tg_are_reachable(tg_call* call, const tg_memory* memories, int co
     if (result == 0 && there == address) continue;
     /* Anything but an invalid value is left from an earlier kernel's fault. */
     if (result > 1) return tg_succeeds(call, result, "find", memories[i].type->name);
+    if (tg_is_capturing(streams, stream_count)) return true;
     return !tg_fail(call, TEGULA_BAD_ARGUMENT,
                     "`%s` is at 0x%llx, which GPU %d cannot reach\n"
                     "  hint: it may be on the CPU, on another GPU, or freed",
