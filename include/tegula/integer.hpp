@@ -1,7 +1,7 @@
 // Static integers, whose arithmetic stays static, and integer functions of either kind.
 #pragma once
 
-#include "tegula/traits.hpp"
+#include "tegula/check.hpp"
 
 namespace tegula::inline cute {
 
@@ -70,6 +70,41 @@ using Fitted = typename Fit<v>::type;
 /// `wide` in the type that C++ gives the result, unless that is `int` and too small.
 template <class T, int64_t wide>
 using Widened = conditional_t<is_same_v<T, int>, Fitted<wide>, C<static_cast<T>(wide)>>;
+
+/// A result that was computed in 64 bits, in the type T that CuTe gives it. It must fit.
+template <class T, class Exact>
+TEGULA_HOST_DEVICE constexpr T narrowed([[maybe_unused]] Exact exact) {
+  if constexpr (is_static_v<T>) {
+    return {};
+  } else {
+    const auto result = static_cast<T>(exact);
+    TEGULA_REQUIRE(static_cast<Exact>(result) == exact,
+                   "%lld does not fit in %lld bits: give an operand the type int64_t", exact,
+                   8 * sizeof(T));
+    return result;
+  }
+}
+
+template <class A, class B>
+TEGULA_HOST_DEVICE constexpr auto checked_product(A a, B b) {
+  if constexpr (sizeof(a * b) == 4) {
+    return narrowed<decltype(a * b)>(static_cast<int64_t>(a) * static_cast<int64_t>(b));
+  } else {
+    return a * b;
+  }
+}
+
+/// a < b as numbers, even if only one of them is unsigned.
+template <class A, class B>
+TEGULA_HOST_DEVICE constexpr auto is_less(const A& a, const B& b) {
+  if constexpr (is_any_of_v<A, unsigned, unsigned long, unsigned long long> && Integer<B>) {
+    return b > 0 && a < static_cast<decltype(a + b)>(b);
+  } else if constexpr (is_any_of_v<B, unsigned, unsigned long, unsigned long long> && Integer<A>) {
+    return a < _0{} || static_cast<decltype(a + b)>(a) < b;
+  } else {
+    return a < b;
+  }
+}
 
 }  // namespace detail
 
@@ -196,7 +231,7 @@ TEGULA_HOST_DEVICE constexpr auto gcd(A a, B b) {
 
 template <detail::Integer A, detail::Integer B>
 TEGULA_HOST_DEVICE constexpr auto lcm(A a, B b) {
-  return a / gcd(a, b) * b;
+  return detail::checked_product(a / gcd(a, b), b);
 }
 
 /// a / b rounded up, for a positive `b`. It does not overflow.
@@ -207,7 +242,7 @@ TEGULA_HOST_DEVICE constexpr auto ceil_div(A a, B b) {
 
 template <detail::Integer A, detail::Integer B>
 TEGULA_HOST_DEVICE constexpr auto round_up(A a, B b) {
-  return ceil_div(a, b) * b;
+  return detail::checked_product(ceil_div(a, b), b);
 }
 
 template <detail::Integer T>

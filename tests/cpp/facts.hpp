@@ -122,6 +122,11 @@ static_assert(upcast<2>(Swizzled{})(7, 1) == 30 && max_common_vector(Swizzled{},
 static_assert(composition(Swizzle<3, 4, 3>{}, Layout<Shape<_10, _2>, Stride<_2, _1>>{})(_, 0)(9) ==
               18);
 
+static_assert(cosize(Swizzled{}) == 64 &&
+              cosize(composition(Swizzle<3, 4, 3>{}, Layout<_24>{})) == 24);
+static_assert(same(cosize(composition(Swizzle<3, 3, 3>{}, Layout<_72>{})), _128{}));
+static_assert(cosize_v<ComposedLayout<Swizzle<3, 4, 3>, smem_ptr_flag_bits<16>, Layout<_72>>> ==
+              128);
 static_assert(composition(Layout<_64, _3>{}, Swizzled{})(7, _)(3) == 183);
 
 // Coordinates neither wrap nor lose their sign.
@@ -136,6 +141,25 @@ static_assert(get<0>(make_arithmetic_tuple(-3) + make_coord(1U)) + 0LL == -2);
 static_assert(get<1>(make_coord(5, 1U) - make_arithmetic_tuple(_2{}, 3U)) + 0LL == -2);
 static_assert(!elem_less(make_coord(3U), make_coord(-1)) && elem_less(3U, 4) &&
               !elem_less(3U, _3{}));
+static_assert(elem_less(-1, 3U) && lex_less(-1, size_t{0}) &&
+              !elem_less(3, 3U));
+static_assert(same(sum(make_coord(1, _2{}, 3)), 6) && same(round_up(5, _4{}), 8));
+static_assert(make_composed_layout(Swizzle<2, 1, 2>{}, 0x7fffffe0, Layout<_64>{})(32) == 1LL << 31);
+template <class At>
+TEGULA_HOST_DEVICE constexpr bool starts_inside(const At& at) {
+  const auto extents = make_shape(100, 1000);
+  return elem_less(local_tile(make_identity_tensor(extents), Shape<_128, _8>{}, at)(0), extents);
+}
+static_assert(starts_inside(make_coord(0, 124)) && !starts_inside(make_coord(1 << 24, 0)) &&
+              !starts_inside(make_coord(0U, 1U << 29)) && !starts_inside(1 << 29));
+
+// In global memory, that holds for coordinates outside a static shape too.
+using Rows = Layout<Shape<_2, _4>, Stride<_4, _1>>;
+using Far = Tensor<ViewEngine<gmem_ptr<counting_iterator<int64_t>>>, Rows>;
+static_assert(Far{}(1 << 29, 1) == (1LL << 31) + 1 && Far{}(1 << 30, _)(0) == 1LL << 32);
+static_assert(local_tile(Far{}, Shape<_1, _4>{}, make_coord(1 << 30, 0))(0) == 1LL << 32);
+static_assert(domain_offset(make_coord(1 << 30, 0), Far{})(0) == 1LL << 32);
+
 static_assert(inner_product(make_coord(1, 70000), make_stride(_1{}, 70000)) == 4900000001);
 static_assert(get<0>(elem_scale(make_shape(70000), make_shape(70000))) == 4900000000);
 static_assert(conditional_return<false>(_1{}, 2) == 2);

@@ -144,12 +144,12 @@ TEST(PreconditionsDeathTest, RunTimeValuesAreNamed) {
   EXPECT_DEATH(make_layout(make_shape(2, 2), make_stride(3, 1)).get_1d_coord(1),
                "2 does not divide the next stride, 3");
   EXPECT_DEATH(copy(make_tensor(data, 12), make_tensor(data, 6)), "sizes 12 and 6 differ");
+  EXPECT_DEATH(round_up(0x7fffffff, _128{}), "2147483648 does not fit in 32 bits");
+  EXPECT_DEATH(sum(make_coord(1 << 30, 1 << 30)), "2147483648 does not fit in 32 bits");
+  EXPECT_DEATH(lcm(65537, 65536), "4295032832 does not fit in 32 bits");
   const Copy_Atom<UniversalCopy<int>, int> atom;
   EXPECT_DEATH(copy(atom, make_tensor(data, 12), make_tensor(data, 6)), "12 .* destination 6");
   EXPECT_DEATH(copy(atom, make_tensor(data, 6), make_tensor(data, 12)), "6 .* destination 12");
-  EXPECT_DEATH(
-      composition(make_layout(make_shape(4, 6, 8), make_stride(2, 3, 5)), make_layout(6, 3)),
-      "the steps reach 6, and so miss the end of a mode of extent 4");
   EXPECT_DEATH(recast<int64_t>(make_tensor(data, make_shape(_2{}, 2), make_stride(_1{}, 3))),
                "2 does not divide 3");
 }

@@ -109,6 +109,7 @@ class Tape : public core::ContextBase {
 
   /// What follows evaluates `layout`. If its range is static and fits 32 bits, those are enough.
   TEGULA_CONSTEXPR void expect_values_of(const core::Layout<Int>& layout) {
+    if (unbounded_) return;
     Index reach = 0;
     for (const auto& node : layout.nodes()) {
       const Int extent = node.leaf.extent, stride = node.leaf.stride.value;
@@ -120,10 +121,14 @@ class Tape : public core::ContextBase {
     small_ = true;
   }
 
+  /// Coordinates may lie far outside their layouts, whose ranges then prove nothing.
+  TEGULA_CONSTEXPR void expect_any_coordinates() { unbounded_ = true; }
+
   /// The user's word that 32 bits are enough for what follows.
   TEGULA_CONSTEXPR void expect_small_values() { small_ = true; }
 
   TEGULA_CONSTEXPR bool fits_int(Int x) const { return fits(range(x)); }
+  TEGULA_CONSTEXPR bool has_32_bits(Int x) const { return range(x).type <= 1; }
 
  protected:
   /// Describes an operand's run-time leaf.
@@ -199,7 +204,7 @@ class Tape : public core::ContextBase {
     return Int::slot(slots.size() - 1);
   }
 
-  bool small_ = false;
+  bool small_ = false, unbounded_ = false;
 };
 
 }  // namespace detail

@@ -75,6 +75,16 @@ struct EvaluateNarrowly : Evaluate {
   }
 };
 
+/// An operation whose offsets are exact for every coordinate, inside the layout's shape or not.
+template <class Operation>
+struct Unbounded : Operation {
+  template <class Context>
+  static TEGULA_CONSTEXPR void run(Context& cx) {
+    cx.expect_any_coordinates();
+    Operation::run(cx);
+  }
+};
+
 /// The result is the slice and its offset.
 struct Slice {
   static constexpr const char* name = "the slice";
@@ -365,10 +375,15 @@ TEGULA_HOST_DEVICE constexpr auto coshape(const L& layout) {
   return detail::lift<detail::Coshape>(layout_of<I...>(layout.domain()));
 }
 
-/// With no negative stride and no swizzle, the number of elements that storage needs.
+/// With no negative stride and no offset, the number of elements that storage needs.
 template <int... I, detail::AnyLayout L>
 TEGULA_HOST_DEVICE constexpr auto cosize(const L& layout) {
-  return detail::lift<detail::Cosize>(layout_of<I...>(layout.domain()));
+  const auto count = detail::lift<detail::Cosize>(layout_of<I...>(layout.domain()));
+  if constexpr (detail::is_plain_layout<L> || sizeof...(I) > 0) {
+    return count;
+  } else {
+    return L::storage_for(count);
+  }
 }
 
 template <class L>

@@ -28,6 +28,24 @@ TEGULA_CONSTEXPR bool has_small_coordinates(Context& cx, const typename Context:
   return true;
 }
 
+/// A tile that would start past 2^31 becomes the last that does not, so that it stays outside.
+template <class Context>
+TEGULA_CONSTEXPR auto saturated(Context& cx, const typename Context::Tiler& tiler,
+                                const typename Context::Tuple& at) {
+  typename Context::Tuple result;
+  for (int i = 0; i < at.rank(); ++i) {
+    auto mode = at.mode(i);
+    const Traced index = mode.leaf().value;
+    if (i < tiler.rank() && mode.is_leaf() && !index.is_known() && cx.has_32_bits(index)) {
+      const Index last = 0x7fffffff / tiler.mode(i).leaf().layout.leaf().extent.value();
+      mode = typename Context::Tuple(core::min(cx, index, last));
+    }
+    result.push_back(mode);
+  }
+  if (at.is_leaf()) return result.mode(0);
+  return result;
+}
+
 /// Cuts (tile, rest) at `at` in mode `fixed`, and lifts the modes of the other half to the top.
 template <class Context>
 TEGULA_CONSTEXPR void cut_tiles(Context& cx, const typename Context::Tiler& tiler,
@@ -35,7 +53,12 @@ TEGULA_CONSTEXPR void cut_tiles(Context& cx, const typename Context::Tiler& tile
   using Tuple = typename Context::Tuple;
   const auto tiles = core::zipped_divide(cx, cx.layout_at(0), tiler);
   if (cx.error != core::Error::None) return;
-  if (has_small_coordinates(cx, tiler)) cx.expect_small_values();
+  // One integer that counts the tiles of several modes has no such bound.
+  if (has_small_coordinates(cx, tiler) &&
+      (fixed == 0 || !at.is_leaf() || tiles.mode(1).rank() == 1)) {
+    cx.expect_small_values();
+    if (fixed == 1) at = saturated(cx, tiler, at);
+  }
   if (!at.is_leaf()) at = at.pad(tiles.mode(fixed).rank(), core::_);
   Tuple whole = core::_;
   if (const int rank = tiles.mode(1 - fixed).rank(); rank > 1) whole = Tuple::repeat(rank, core::_);
@@ -76,8 +99,8 @@ struct ThreadPartition : Slice {
 template <detail::AnyTensor T, class Tiler, class At, class Steps = _1>
 TEGULA_HOST_DEVICE constexpr auto local_tile(T&& whole, const Tiler& tiler, const At& at,
                                              const Steps& steps = {}) {
-  return detail::view_of_cut(whole,
-                             detail::lift<detail::Partition<1>>(whole.domain(), tiler, at, steps));
+  using Operation = detail::Within<detail::Partition<1>, T>;
+  return detail::view_of_cut(whole, detail::lift<Operation>(whole.domain(), tiler, at, steps));
 }
 
 template <detail::AnyTensor T, class Tiler, class At>

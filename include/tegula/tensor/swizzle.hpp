@@ -57,6 +57,12 @@ template <class A, class O, class B> inline constexpr bool is_composed<ComposedL
 template <class A, class O, class B> inline constexpr bool is_any_layout<ComposedLayout<A, O, B>> = true;
 // clang-format on
 
+template <class Outer, class Offset, class Inner>
+TEGULA_HOST_DEVICE constexpr auto composed(const Outer& outer, const Offset& offset,
+                                           const Inner& inner) {
+  return ComposedLayout<Outer, Offset, Inner>(outer, offset, inner);
+}
+
 /// The part of `offset` that a swizzle can see. The rest passes through it unchanged.
 ///
 /// Keeping the two apart lets an unrolled loop share swizzled addresses, and add only constants.
@@ -75,10 +81,15 @@ TEGULA_HOST_DEVICE constexpr auto within_period(const T& offset) {
 template <class T>
 using is_composed_layout = C<detail::is_composed<remove_cvref_t<T>>>;
 
+/// A run-time offset may be of any size, so it gets 64 bits.
 template <class Outer, class Offset, class Inner>
 TEGULA_HOST_DEVICE constexpr auto make_composed_layout(const Outer& outer, const Offset& offset,
                                                        const Inner& inner) {
-  return ComposedLayout<Outer, Offset, Inner>(outer, offset, inner);
+  if constexpr (detail::is_builtin_integer<Offset>) {
+    return detail::composed(outer, detail::widen(offset), inner);
+  } else {
+    return detail::composed(outer, offset, inner);
+  }
 }
 
 /// The function c -> outer(offset + inner(c)).
@@ -105,6 +116,22 @@ struct ComposedLayout : private tuple<Outer, Offset, Inner> {
     return domain().template stride<I...>();
   }
 
+  /// The elements that `count` offsets need: a swizzle may send the last ones further, though not
+  /// out of their block.
+  template <class Count>
+  TEGULA_HOST_DEVICE static constexpr auto storage_for(const Count& count) {
+    if constexpr (detail::is_swizzle<Outer>) {
+      constexpr int bits = detail::flagged_bits<Offset> == 0 ? 8 : detail::flagged_bits<Offset>;
+      constexpr int64_t field = int64_t{8} << Outer::num_base, shift = Outer::num_shft;
+      using Untouched = detail::Fitted<(field << max(shift, 0)) / bits>;
+      using Block = detail::Fitted<max((field << (Outer::num_bits + max(-shift, 0))) / bits, 1)>;
+      return conditional_return(C<(Outer::num_bits == 0)>{} || count <= Untouched{}, count,
+                                round_up(count, Block{}));
+    } else {
+      return count;
+    }
+  }
+
   /// The same outer function, over another plain layout.
   template <class L>
   TEGULA_HOST_DEVICE constexpr auto over(const L& plain) const {
@@ -115,14 +142,14 @@ struct ComposedLayout : private tuple<Outer, Offset, Inner> {
   template <class L, class Distance>
   TEGULA_HOST_DEVICE constexpr auto moved(const L& plain, const Distance& distance) const {
     if constexpr (detail::is_composed<Inner>) {
-      return make_composed_layout(layout_a(), offset(), layout_b().moved(plain, distance));
+      return detail::composed(layout_a(), offset(), layout_b().moved(plain, distance));
     } else if constexpr (is_constant_v<0, Distance>) {
-      return make_composed_layout(layout_a(), offset(), plain);
+      return detail::composed(layout_a(), offset(), plain);
     } else {
       static_assert(
           detail::flagged_bits<Offset> == 0,
           "a swizzle of addresses has no values of its own: make a tensor, and slice that");
-      return make_composed_layout(layout_a(), offset() + distance, plain);
+      return detail::composed(layout_a(), offset() + distance, plain);
     }
   }
 
@@ -255,8 +282,8 @@ TEGULA_HOST_DEVICE constexpr auto recast_bits(
   } else {
     const auto parts = detail::lift<detail::RecastSwizzled>(
         seq<bits, base, shift>{}, layout.offset(), layout.layout_b(), Int<from>{}, Int<to>{});
-    return make_composed_layout(Swizzle<bits, tuple_element_t<0, decltype(parts)>::value, shift>{},
-                                get<1>(parts), get<2>(parts));
+    return detail::composed(Swizzle<bits, tuple_element_t<0, decltype(parts)>::value, shift>{},
+                            get<1>(parts), get<2>(parts));
   }
 }
 

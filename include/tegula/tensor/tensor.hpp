@@ -66,6 +66,19 @@ TEGULA_HOST_DEVICE constexpr Tensor<ViewEngine<Iterator>, L> view(const Iterator
   return {{{}, start}, layout};
 }
 
+/// Global memory has room for a coordinate far outside a static shape. Other memory has none.
+template <class Operation, class Memory>
+using Within = conditional_t<is_gmem_v<Memory>, Unbounded<Operation>, Operation>;
+
+template <class Engine, class L, class... T>
+TEGULA_HOST_DEVICE constexpr auto offset_in(const L& layout, const T&... at) {
+  if constexpr (is_gmem_v<Engine> && is_plain_layout<L> && is_static_v<L>) {
+    return lift<Unbounded<Evaluate>>(layout, coordinate(at...));
+  } else {
+    return layout(at...);
+  }
+}
+
 /// The view of `tensor` that has the plain layout and the offset in `cut`.
 template <class T, class Cut>
 TEGULA_HOST_DEVICE constexpr auto view_of_cut(T& tensor, const Cut& cut) {
@@ -81,30 +94,30 @@ TEGULA_HOST_DEVICE constexpr auto view_of_cut(T& tensor, const Cut& cut) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is `const`, or nothing.
 // Constness reaches the elements of an owning tensor, and not those of a view.
-#define TEGULA_TENSOR_MEMBERS(qualifier)                                                    \
-  TEGULA_HOST_DEVICE constexpr qualifier Engine& engine() qualifier { return engine_; }     \
-  TEGULA_HOST_DEVICE constexpr decltype(auto) data() qualifier { return engine_.begin(); }  \
-  template <class T>                                                                        \
-  TEGULA_HOST_DEVICE constexpr decltype(auto) operator[](const T& at) qualifier {           \
-    return engine_.begin()[layout_(at)];                                                    \
-  }                                                                                         \
-  template <class... T>                                                                     \
-  TEGULA_HOST_DEVICE constexpr decltype(auto) operator()(const T&... at) qualifier {        \
-    if constexpr ((detail::has_whole<T> || ...)) {                                          \
-      return detail::view_of_cut(                                                           \
-          *this, detail::lift<detail::Slice>(layout_.domain(), detail::coordinate(at...))); \
-    } else {                                                                                \
-      return engine_.begin()[layout_(at...)];                                               \
-    }                                                                                       \
-  }                                                                                         \
-  template <class Plain>                                                                    \
-  TEGULA_HOST_DEVICE constexpr auto over(const Plain& plain) qualifier {                    \
-    if constexpr (detail::is_composed<L>) {                                                 \
-      return detail::view(data(), layout_.over(plain));                                     \
-    } else {                                                                                \
-      return detail::view(data(), plain);                                                   \
-    }                                                                                       \
-  }                                                                                         \
+#define TEGULA_TENSOR_MEMBERS(qualifier)                                                     \
+  TEGULA_HOST_DEVICE constexpr qualifier Engine& engine() qualifier { return engine_; }      \
+  TEGULA_HOST_DEVICE constexpr decltype(auto) data() qualifier { return engine_.begin(); }   \
+  template <class T>                                                                         \
+  TEGULA_HOST_DEVICE constexpr decltype(auto) operator[](const T& at) qualifier {            \
+    return engine_.begin()[detail::offset_in<Engine>(layout_, at)];                          \
+  }                                                                                          \
+  template <class... T>                                                                      \
+  TEGULA_HOST_DEVICE constexpr decltype(auto) operator()(const T&... at) qualifier {         \
+    if constexpr ((detail::has_whole<T> || ...)) {                                           \
+      return detail::view_of_cut(*this, detail::lift<detail::Within<detail::Slice, Engine>>( \
+                                            layout_.domain(), detail::coordinate(at...)));   \
+    } else {                                                                                 \
+      return engine_.begin()[detail::offset_in<Engine>(layout_, at...)];                     \
+    }                                                                                        \
+  }                                                                                          \
+  template <class Plain>                                                                     \
+  TEGULA_HOST_DEVICE constexpr auto over(const Plain& plain) qualifier {                     \
+    if constexpr (detail::is_composed<L>) {                                                  \
+      return detail::view(data(), layout_.over(plain));                                      \
+    } else {                                                                                 \
+      return detail::view(data(), plain);                                                    \
+    }                                                                                        \
+  }                                                                                          \
   TEGULA_DOMAIN_MEMBERS(qualifier)
 
 // NOLINTEND(bugprone-macro-parentheses)
@@ -269,8 +282,8 @@ TEGULA_HOST_DEVICE constexpr auto tensor(T&& whole) {
 template <class At, detail::AnyTensor T>
 TEGULA_HOST_DEVICE constexpr auto domain_offset(const At& at, T&& whole) {
   // The origin is anywhere, so nothing proves that the coordinates of later tiles fit 32 bits.
-  const auto cut = domain_offset(at, whole.domain());
-  return detail::view_of_cut(whole, cute::make_tuple(get<0>(cut), detail::widen(get<1>(cut))));
+  const auto offset = detail::offset_in<T>(whole.domain(), at);
+  return detail::view_of_cut(whole, cute::make_tuple(whole.domain(), detail::widen(offset)));
 }
 
 /// The view of the same bits as elements of type New.

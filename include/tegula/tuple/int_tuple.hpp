@@ -160,7 +160,9 @@ TEGULA_HOST_DEVICE constexpr auto product_like(const T& t, const Profile& profil
 
 template <detail::IntTuple T>
 TEGULA_HOST_DEVICE constexpr auto sum(const T& t) {
-  return cute::apply(flatten_to_tuple(t), [](auto... leaves) { return (_0{} + ... + leaves); });
+  return cute::apply(flatten_to_tuple(t), [](auto... leaves) {
+    return detail::narrowed<decltype((_0{} + ... + leaves))>((_0{} + ... + detail::widen(leaves)));
+  });
 }
 
 template <detail::IntTuple A, detail::IntTuple B>
@@ -291,13 +293,11 @@ TEGULA_HOST_DEVICE constexpr auto safe_div(A a, B b) {
   return a / b;
 }
 
-/// Whether each leaf of `a` is less than that of `b`. No unsigned leaf is below a negative bound.
+/// Whether each leaf of `a` is less than that of `b`, whether they are signed or not.
 template <class A, class B>
 TEGULA_HOST_DEVICE constexpr auto elem_less(const A& a, const B& b) {
-  if constexpr (is_any_of_v<A, unsigned, unsigned long, unsigned long long> && detail::Integer<B>) {
-    return b > 0 && a < static_cast<decltype(a + b)>(b);
-  } else if constexpr (!detail::Tuple<A> || !detail::Tuple<B>) {
-    return a < b;
+  if constexpr (!detail::Tuple<A> || !detail::Tuple<B>) {
+    return detail::is_less(a, b);
   } else if constexpr (detail::arity<A> > detail::arity<B>) {
     return false_type{};
   } else {
@@ -311,7 +311,7 @@ TEGULA_HOST_DEVICE constexpr auto elem_less(const A& a, const B& b) {
 template <int from = 0, class A, class B>
 TEGULA_HOST_DEVICE constexpr auto lex_less(const A& a, const B& b) {
   if constexpr (!detail::Tuple<A> || !detail::Tuple<B>) {
-    return a < b;
+    return detail::is_less(a, b);
   } else if constexpr (from == detail::arity<A> || from == detail::arity<B>) {
     return C<from != detail::arity<B>>{};
   } else {
