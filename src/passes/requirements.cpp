@@ -119,6 +119,7 @@ struct Splitter {
     }
     if (scale.values.empty() || !is_plain_index(value) || is_sieved(value)) return false;
     add_to_start(times(scale, known.remainder));
+    scale.index = value;
     strides.push_back({times(scale, known.modulus)});
     return true;
   }

@@ -12,6 +12,7 @@ namespace tegula::passes {
 struct Product {
   int64_t factor = 1;
   ir::Values values;
+  const ir::Value* index = nullptr;  ///< of a stride: what it is multiplied by
 };
 /// A sum that must be a multiple of the claimed divisor.
 using Requirement = std::vector<Product>;

@@ -139,7 +139,7 @@ class ClaimResolver : public Rewriter {
       Value* holds = either(is_multiple(total, claim.divisor), never_runs(governors));
       const std::vector<const Value*> arguments = arguments_of(involved);
       Value* exempt = has_idle_stride(arguments);
-      holds = either(holds, exempt);
+      holds = either(either(holds, exempt), stays_zero(requirement[0].index));
       is_complete &= exempt->is(0) || arguments.size() == 1;
       if (checked_.insert(holds).second) complain_unless(holds, claim, arguments);
     }
@@ -155,6 +155,27 @@ class ClaimResolver : public Rewriter {
       found = either(found, binary(Opcode::Le, map(source.host().parameters[extent]), 1));
     }
     return found;
+  }
+
+  /// Whether the arguments say that an index, which may be null, has no value but 0.
+  Value* stays_zero(const Value* index) {
+    while (index && index->defined_by(Opcode::Promote)) index = index->op->operands[0];
+    const Op* op = index ? index->op : nullptr;
+    if (op && op->code == Opcode::Special) {
+      using enum ir::SpecialRegister;
+      const int axis = int(op->immediate % 3);
+      const auto kind = ir::SpecialRegister(op->immediate - axis);
+      if (kind == ThreadX || kind == BlockX) {
+        const int sizes = kind == ThreadX ? ir::kBlock : ir::kGrid;
+        return binary(Opcode::Le, map(launch_->operands[sizes + axis]), 1);
+      }
+    } else if (op && op->code == Opcode::For && index == op->arguments[0]) {
+      Value *stop = op->operands[1], *step = op->operands[2];
+      if (op->operands[0]->is(0) && step->is(1) && dependence_.on_arguments_alone(stop)) {
+        return binary(Opcode::Le, on_host(stop), 1);
+      }
+    }
+    return builder.boolean(false);
   }
 
   void complain_unless(Value* holds, const Claim& claim, std::span<const Value* const> arguments) {

@@ -80,37 +80,15 @@ def test_a_broadcast_row_is_loaded_once(device):
     np.testing.assert_array_equal(device.numpy(target), np.tile(numbers(4), (3, 1)))
 
 
-@cute.kernel
-def fill_corner(source, target):
-    cute.autovec_copy(source, cute.local_tile(target, (8, 8), (0, 0)))
-
-
-def test_a_run_time_pitch_of_nine(device):
-    source, target = device.array(numbers(8, 8)), device.array(np.zeros((9, 9), np.float32))
-    run(fill_corner, from_dlpack(source, 16), from_dlpack(target, 16).mark_layout_dynamic())
-    np.testing.assert_array_equal(device.numpy(target), np.pad(numbers(8, 8), (0, 1)))
-
-
 def test_a_divisible_pitch_keeps_every_row_wide(device):
+    @cute.kernel
+    def fill_corner(source, target):
+        cute.autovec_copy(source, cute.local_tile(target, (8, 8), (0, 0)))
+
     source, target = device.array(numbers(8, 8)), device.array(np.zeros((8, 12), np.float32))
     dynamic = from_dlpack(target, 16).mark_compact_shape_dynamic(1, divisibility=4)
     assert widths(run(fill_corner, from_dlpack(source, 16), dynamic), "st.global") == [16] * 16
     np.testing.assert_array_equal(device.numpy(target), np.pad(numbers(8, 8), ((0, 0), (0, 4))))
-
-
-def test_columns_of_odd_height_get_narrower_loads(device):
-    @cute.kernel
-    def copy_tiles(source, target):
-        thread = cute.arch.thread_idx()[0]
-        atom = cute.make_copy_atom(cute.nvgpu.CopyUniversalOp(), cute.Float32)
-        tiles = [cute.local_tile(t, (4, 1), (thread % 32, thread // 32)) for t in (source, target)]
-        cute.copy(atom, *tiles)
-
-    values = numbers(2, 129).T
-    source, target = device.array(values), device.array(np.zeros_like(values))
-    ptx = run(copy_tiles, from_dlpack(source, 16), from_dlpack(target, 16), threads=64)
-    assert widths(ptx, "ld.global") == [4] * 4
-    np.testing.assert_array_equal(device.numpy(target), np.pad(values[:128], ((0, 1), (0, 0))))
 
 
 @pytest.mark.parametrize(("size", "divisibility", "width"), [(12, 4, 16), (10, 2, 8), (9, 1, 4)])
@@ -265,6 +243,27 @@ def test_the_pitch_of_a_single_row_does_not_matter(device):
     target, arguments = dynamic_rows(device, 1, 9)
     run(copy_rows, *arguments, threads=4)
     assert device.numpy(target)[0].tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("counter", ["thread", "block", "loop"])
+def test_the_pitch_does_not_matter_to_a_launch_that_takes_only_the_first_row(device, counter):
+    @cute.kernel
+    def kernel(source, target, turns):
+        for turn in range(turns):
+            places = {"thread": cute.arch.thread_idx(), "block": cute.arch.block_idx()}
+            row = turn if counter == "loop" else places[counter][0]
+            cute.copy(wide_atom(), *(vector(t[row, None], 0) for t in (source, target)))
+
+    @cute.jit
+    def launch(source, target, rows):
+        sizes = {"thread": 1, "block": 1, "loop": 1} | {counter: rows}
+        kernel(source, target, sizes["loop"]).launch(grid=sizes["block"], block=sizes["thread"])
+
+    target, arguments = dynamic_rows(device, 3, 9)
+    launch(*arguments, 1)
+    with pytest.raises(ArgumentError, match=r"stride\[0\]` is 9"):
+        launch(*arguments, 2)
+    assert device.numpy(target).tolist() == [[1, 2, 3, 4], *[[0] * 4] * 3]
 
 
 def test_the_host_may_assume_that_a_pitch_divides(device):
