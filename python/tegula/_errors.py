@@ -1,5 +1,6 @@
 """The exceptions that Tegula raises."""
 
+import warnings
 from typing import TypeVar
 
 from ._source import Site, quote
@@ -72,6 +73,17 @@ def located(kind: type[_E], message: str, site: Site | None) -> _E:
     if site:
         error.filename, error.line = site[:2]
     return error
+
+
+def warn_at(message: str, site: Site | None) -> None:
+    """A `KernelWarning` about a line of the user's code."""
+    warnings.warn_explicit(message, KernelWarning, *(site[:2] if site else ("<kernel>", 0)))
+
+
+def warn_here(message: str) -> None:
+    from ._native import user_site
+
+    warn_at(message, user_site())
 
 
 def here(kind: type[_E], message: str) -> _E:

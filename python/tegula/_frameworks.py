@@ -203,10 +203,19 @@ def show_progress(kernel: str, finished: int, blocks: int, seconds: int) -> None
 _warned: dict[Any, Any] = {}
 
 
-def warn(fault: KernelFault) -> None:
-    where = fault.filename or "<kernel>", fault.line or 0
+def _warn_once(message: str, filename: str | None, line: int | None) -> None:
+    where = filename or "<kernel>", line or 0
     registry = _warned.setdefault(where[0], {})
-    warnings.warn_explicit(str(fault), KernelWarning, *where, registry=registry)
+    warnings.warn_explicit(message, KernelWarning, *where, registry=registry)
+
+
+def warn(fault: KernelFault) -> None:
+    _warn_once(str(fault), fault.filename, fault.line)
+
+
+def warn_of_lost_float(name: str, result: str) -> None:
+    message = f"`{name}` is {result} as a float32: annotate its parameter with the type it needs"
+    _warn_once(message, *(_native.user_site() or (None, None))[:2])
 
 
 @functools.cache

@@ -188,8 +188,9 @@ nb::object BlockReader::read_number(nb::handle value, const TypeInfo& info,
   }
   if (info.category == Category::Real && (!is_typed || parameter.annotation.type == Scalar::F32)) {
     // Unlike a thread-level function's, a float that is too large becomes infinite.
-    const uint64_t bits = ir::from_double(Scalar::F32, PyFloat_AsDouble(value.ptr()));
-    return add_number(bits, Scalar::F32, 1, false, path);
+    const double number = PyFloat_AsDouble(value.ptr());
+    if (!is_typed) warn_if_lost(number, path);
+    return add_number(ir::from_double(Scalar::F32, number), Scalar::F32, 1, false, path);
   }
   const Scalar type = is_typed ? parameter.annotation.type : natural_type(value, info, path);
   const uint64_t bits = python::read_number(value, info, type, path);

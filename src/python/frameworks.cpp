@@ -189,11 +189,21 @@ void Path::refuse(const std::string& complaint) const {
   throw ir::Error(ir::ErrorKind::Argument, concat('`', text(), "` ", complaint));
 }
 
+void warn_if_lost(double number, const Path& path) {
+  const double size = std::fabs(number);
+  const bool vanishes = size > 0 && size <= 0x1p-150;
+  if (!vanishes && !(size > 0x1p127 && overflows(Scalar::F32, number))) return;
+  framework_hook("warn_of_lost_float")(path.text().c_str(), vanishes ? "0" : "infinite");
+}
+
 Scalar natural_type(nb::handle number, const TypeInfo& info, const Path& path) {
   if (info.category == Category::Typed) return info.scalar;
   if (info.category == Category::Boolean) return Scalar::Bool;
   if (info.category == Category::Real) {
-    return overflows(Scalar::F32, PyFloat_AsDouble(number.ptr())) ? Scalar::F64 : Scalar::F32;
+    const double value = PyFloat_AsDouble(number.ptr());
+    if (overflows(Scalar::F32, value)) return Scalar::F64;
+    warn_if_lost(value, path);
+    return Scalar::F32;
   }
   if (int64_t value = 0; nb::try_cast(number, value)) {
     return ir::fits(Scalar::I32, value) ? Scalar::I32 : Scalar::I64;

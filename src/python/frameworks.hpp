@@ -76,6 +76,8 @@ struct Path {
   [[noreturn]] void refuse(const std::string& complaint) const;
 };
 
+/// Warns if a float that has no annotation becomes zero or infinite as a float32.
+void warn_if_lost(double number, const Path& path);
 /// The type of a number that has no annotation.
 ir::Scalar natural_type(nb::handle number, const TypeInfo& info, const Path& path);
 /// Refuses a number that `type` cannot hold. Floats round.

@@ -1,8 +1,11 @@
 """A call never runs code that was compiled from values which have since changed."""
 
 import dataclasses
+import enum
 import functools
 import importlib.util
+import logging
+import operator
 import os
 import random
 import sys
@@ -18,6 +21,10 @@ CONSTANT = 123
 TABLE = {"sizes": [1, 123]}
 SETTINGS = types.ModuleType("settings")
 SETTINGS.size = 123
+INLINED = cute.jit(lambda: None)
+LOGGER = logging.Logger("guarded", 123)
+PARTIAL = functools.partial(lambda size: size, size=123)
+Preset = enum.Enum("Preset", {"SMALL": {"size": 123}})
 
 
 class Options:
@@ -157,6 +164,35 @@ READS = {
     "value in a pattern": (matched_by_value, attribute(SETTINGS, "size")),
     "attribute of a key": (lambda: sum(x.size for x in AS_KEY), attribute(OPTIONS, "size")),
     "attribute of a member": (lambda: sum(x.size for x in AS_MEMBER), attribute(OPTIONS, "size")),
+    "vars of a class": (lambda: vars(Options)["inherited"], attribute(Options, "inherited")),
+    "__dict__ of a class": (lambda: Options.__dict__["inherited"], attribute(Options, "inherited")),
+    "formatted class": (
+        lambda: int(f"{Options.inherited}"),
+        attribute(Options, "inherited"),
+    ),
+    "attrgetter": (
+        lambda: sum(map(operator.attrgetter("size"), [CONFIG])),
+        attribute(CONFIG, "size"),
+    ),
+    "counted dataclass": (
+        lambda: 123 if [CONFIG].count(Config()) else 1234,
+        attribute(CONFIG, "size"),
+    ),
+    "absent from a function": (lambda: getattr(helper, "size", 123), attribute(helper, "size")),
+    "attribute of a jit function": (
+        lambda: getattr(INLINED, "size", 123),
+        attribute(INLINED, "size"),
+    ),
+    "logger's level": (lambda: LOGGER.level, attribute(LOGGER, "level")),
+    "logger's effective level": (lambda: LOGGER.getEffectiveLevel(), attribute(LOGGER, "level")),
+    "partial's keyword": (
+        lambda: PARTIAL(),
+        lambda patch: patch.setitem(PARTIAL.keywords, "size", 1234),
+    ),
+    "enum's value": (
+        lambda: Preset.SMALL.value["size"],
+        lambda patch: patch.setitem(Preset.SMALL.value, "size", 1234),
+    ),
     "item": (lambda: TABLE["sizes"][1], lambda patch: patch.setitem(TABLE, "sizes", [0, 1234])),
 }
 

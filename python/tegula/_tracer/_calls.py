@@ -2,10 +2,9 @@
 
 import contextlib
 import dataclasses
+import enum
 import functools
 import importlib.util
-import io
-import random
 import sys
 import types
 from collections.abc import Callable, Iterator
@@ -13,13 +12,18 @@ from typing import Any
 
 from .. import _errors
 from .._errors import CompileError
+from .._native import Scalar
+from ._changes import changed_by, changing, consumed, updating
 from ._functions import rewritten
+from ._identity import check_settled, is_hashed_by_identity
 from ._objects import (
+    ATOM,
     CELL,
     FUNCTION,
     KINDS,
     OBJECT,
     OPAQUE,
+    SCALAR,
     TUPLE,
     Missing,
     is_frozen,
@@ -27,6 +31,8 @@ from ._objects import (
     is_users,
 )
 from ._reads import is_pure
+from ._scalars import is_dynamic, unknowable
+from ._text import check_known, converted, interpolated
 from ._trace import Trace, current
 
 # What stands in for a built-in function or type, by that one's identity.
@@ -39,12 +45,10 @@ _INCURIOUS = frozenset(
     map(id, (isinstance, issubclass, type, callable, len, zip, enumerate, tuple, list, dict, super))
 ) | {id(functools.partial)}
 _TAKE_CALLBACKS = frozenset(map(id, (map, filter, sorted, functools.reduce)))
-# The methods that change an iterator or an array in place, and objects all of whose methods may.
-_CHANGING_METHODS = frozenset(
-    "__next__ send __setitem__ fill sort partition put resize append extend insert pop remove "
-    "reverse".split()
-)
-_ALWAYS_CHANGING = (random.Random, io.StringIO, io.BytesIO)
+# The methods of Python's containers that look for their argument.
+_SEARCHING_METHODS = frozenset("get setdefault pop index count remove discard add".split())
+_LOGGERS_QUERIES = "isEnabledFor", "getEffectiveLevel"
+_MAKE_TEXT = frozenset(map(id, (str, repr, ascii, format)))
 
 
 def traceable(trace: Trace, function: Any, is_decorated: bool = False) -> Any:
@@ -75,7 +79,7 @@ def _callback(trace: Trace, x: Any) -> Any:
     """`x`, in the form in which code that is not rewritten should call it, if it is callable."""
     if type(x) is _FunctionType:
         return traceable(trace, x) if is_users(x.__globals__.get("__name__")) else x
-    if type(x) in (_MethodType, functools.partial) or x is min or x is max:
+    if type(x) in (_MethodType, functools.partial) or x is min or x is max or x is str:
         return functools.partial(call, x)
     return x
 
@@ -127,27 +131,25 @@ _CALLBACK_TYPES = {_FunctionType, _MethodType, functools.partial, types.BuiltinF
 
 def _expose_arguments(trace: Trace, args: Any, kwargs: dict[str, Any]) -> None:
     for x in (*args, *kwargs.values()):
-        if KINDS[type(x)] >= TUPLE:
+        if KINDS[type(x)] >= TUPLE or isinstance(x, type):
             trace.reads.expose(x)
-
-
-def _changed_by(function: Any, args: Any, kwargs: dict[str, Any]) -> Iterator[Any]:
-    """The objects that a call of foreign code is likely to change."""
-    yield from (x for x in args if isinstance(x, Iterator))
-    yield kwargs.get("out")
-    name = getattr(function, "__name__", "")
-    # A method that is written in Python has been unbound by now.
-    owner = getattr(function, "__self__", args[0] if args else None)
-    is_in_place = name.endswith("_") and not name.endswith("__")  # as PyTorch marks it
-    if name in _CHANGING_METHODS or is_in_place or isinstance(owner, _ALWAYS_CHANGING):
-        yield owner
 
 
 def _call_foreign(trace: Trace, function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if trace.snapshots and function is not isinstance:
-        for x in _changed_by(function, args, kwargs):
+        for x in changed_by(function, args, kwargs):
             changing(x)
+    name = getattr(function, "__name__", "")
+    if name in _LOGGERS_QUERIES and args and type(args[0]).__module__ == "logging":
+        trace.reads.guards.result(functools.partial(function, *args, **kwargs))
+    elif function is vars and args and isinstance(args[0], types.ModuleType):
+        trace.reads.give_up(f"the variables of `{args[0].__name__}`")
+    elif name in ("index", "count") and isinstance(getattr(function, "__self__", None), list):
+        _expose_arguments(trace, (function.__self__, *args), kwargs)
     if id(function) in _TAKE_CALLBACKS:
+        callback = kwargs.get("key") if function is sorted else args and args[0]
+        if type(callback) not in (_FunctionType, _MethodType, functools.partial):
+            _expose_arguments(trace, args, {})
         args = [_callback(trace, x) for x in args]
         kwargs = {key: _callback(trace, x) for key, x in kwargs.items()}
     elif hasattr(function, "cache_info"):
@@ -158,6 +160,21 @@ def _call_foreign(trace: Trace, function: Any, args: Any, kwargs: dict[str, Any]
             trace.reads.give_up(f"the result of `{getattr(function, '__name__', function)}`")
         elif KINDS[type(getattr(function, "__self__", None))] < CELL:
             _expose_arguments(trace, args, kwargs)
+    return _call_builtin(function, args, kwargs)
+
+
+def _call_builtin(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Python's own functions see neither the value behind a `?`, nor the object behind a copy."""
+    if id(function) in _MAKE_TEXT and args:
+        return converted(function, *args, **kwargs)
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    if type(owner) is str and name in ("format", "join"):
+        return interpolated(function, [list(*args)] if name == "join" else args, kwargs)
+    searches = isinstance(owner, (list, tuple, dict, set)) and name in _SEARCHING_METHODS
+    if args and (searches or function is hash or function is int or function is float):
+        check_known(args[0])
+        if is_hashed_by_identity(args[0]):
+            check_settled(args[0])
     return function(*args, **kwargs)
 
 
@@ -212,10 +229,13 @@ def call_special(x: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
 def attribute(x: Any, name: str) -> Any:
     trace = current.trace
     cls = type(x)
-    if trace is None or is_library(cls.__module__):
+    if trace is None or (is_library(cls.__module__) and KINDS[cls] != ATOM):
         return getattr(x, name)
     reads = trace.reads
-    if isinstance(x, types.ModuleType):
+    if is_library(cls.__module__):
+        if id(x) in reads.watched and cls.__dictoffset__ and "__wrapped__" in vars(x):
+            _function_attribute(trace, x, name)
+    elif isinstance(x, types.ModuleType):
         if not is_library(x.__name__):
             reads.attribute(x, name, getattr(x, name, Missing))
     elif isinstance(x, type):
@@ -225,9 +245,16 @@ def attribute(x: Any, name: str) -> Any:
             reads.class_attribute(base, name)
     elif is_users(cls.__module__) or KINDS[cls] == OBJECT:
         return _instance_attribute(trace, x, name)
-    elif KINDS[cls] == FUNCTION and id(x) in reads.watched and name in vars(x):
-        reads.attribute(x, name, vars(x)[name])
+    elif KINDS[cls] == FUNCTION and id(x) in reads.watched:
+        _function_attribute(trace, x, name)
+    elif cls.__module__ == "logging" and name in ("level", "disabled"):
+        reads.attribute(x, name, getattr(x, name, Missing))
     return getattr(x, name)
+
+
+def _function_attribute(trace: Trace, function: Any, name: str) -> None:
+    if not hasattr(type(function), name):
+        trace.reads.attribute(function, name, vars(function).get(name, Missing))
 
 
 def _is_users_descriptor(member: Any) -> bool:
@@ -235,6 +262,8 @@ def _is_users_descriptor(member: Any) -> bool:
 
 
 def _class_attribute(trace: Trace, cls: type, name: str) -> Any:
+    if name == "__dict__":
+        trace.reads.expose(cls)
     member = trace.reads.class_attribute(cls, name)
     if _is_users_descriptor(member):
         return call_special(member, "__get__", None, cls)
@@ -248,7 +277,9 @@ def _class_attribute(trace: Trace, cls: type, name: str) -> Any:
 
 def _instance_attribute(trace: Trace, x: Any, name: str) -> Any:
     reads, cls = trace.reads, type(x)
-    is_watched = id(x) in reads.watched
+    is_watched = id(x) in reads.watched or KINDS[cls] == SCALAR
+    if isinstance(x, enum.Enum):
+        reads.watch(x._value_)
     own = vars(x).get(name, Missing) if cls.__dictoffset__ else Missing
     if own is not Missing and not isinstance(getattr(cls, name, None), property):
         if is_watched and is_frozen(x):
@@ -302,7 +333,10 @@ def target(x: Any, name: str, is_update: bool = False) -> Any:
         trace.reads.class_attribute(type(x), name)
         return _Property(x)
     is_namespace = isinstance(x, (type, types.ModuleType))
-    if KINDS[type(x)] in (FUNCTION, OPAQUE):
+    # Only a container's items are carried.
+    is_container = isinstance(x, (tuple, list, dict, set))
+    is_beside_items = is_container and type(x).__setattr__ is object.__setattr__
+    if KINDS[type(x)] in (FUNCTION, OPAQUE) or is_beside_items or name == "__class__":
         trace.before_hidden_change(x)
     if is_namespace and trace.snapshots:
         message = f"`{x.__name__}.{name}` cannot be assigned in a run-time branch or loop"
@@ -312,21 +346,9 @@ def target(x: Any, name: str, is_update: bool = False) -> Any:
         if is_update:
             attribute(x, name)
         trace.reads.write(x, name)
+    if is_update and trace.snapshots:
+        updating(getattr(x, name, None), None)
     return x
-
-
-def changing(x: Any) -> Any:
-    """Gives `x` back, which is about to be advanced or to have an item assigned."""
-    if current.trace and KINDS[type(x)] == OPAQUE:
-        current.trace.before_hidden_change(x)
-    return x
-
-
-def updating(x: Any, operand: Any) -> Any:
-    """Gives back the right side of a statement such as `x += operand`."""
-    if hasattr(type(x), "__iadd__"):
-        changing(x)
-    return operand
 
 
 def imported(package: str | None, module: str, *names: str) -> None:
@@ -349,8 +371,18 @@ def peek(expression: Callable[[], Any]) -> None:
         expression()
 
 
-def matched(subject: Any, *values: Callable[[], Any]) -> Any:
+def _holds_truth(x: Any) -> bool:
+    if isinstance(x, (tuple, list)):
+        return any(map(_holds_truth, x))
+    return is_dynamic(x) and x._scalar is Scalar.Bool
+
+
+def matched(subject: Any, asks_truth: bool, *values: Callable[[], Any]) -> Any:
     """Gives back the subject of a `match`, whose patterns read it and `values` unseen."""
+    if asks_truth and _holds_truth(subject):
+        raise unknowable(
+            "`case True` and `case False` cannot test a run-time value\nhint: use `if`"
+        )
     if current.trace:
         current.trace.reads.expose(subject)
     for value in values:
@@ -363,8 +395,7 @@ def iterate(items: Any) -> Iterator[Any]:
     trace = current.trace
     if trace is None:
         return iter(items)
-    if trace.snapshots and isinstance(items, Iterator):
-        changing(items)
+    consumed(items)
     if is_users(type(items).__module__) and hasattr(type(items), "__iter__"):
         return call_special(items, "__iter__")
     return iter(items)

@@ -9,13 +9,17 @@ from .. import _errors, _native
 from .._errors import CompileError
 from .._native import Opcode, Scalar, Value
 from ._calls import BUILTINS, call, iterate
+from ._changes import consumed
 from ._constructs import EXPRESSION, Body, cells_of
 from ._flow import active_trace, branch
+from ._handlers import before_risk
+from ._identity import check_distinct, check_settled, is_compared_by_identity
 from ._merge import Mismatch, SelectMerger, common_type, in_place_of
 from ._objects import KINDS, SCALAR, TUPLE, read, write
 from ._ranges import Range
 from ._scalars import TypedScalar, as_number, as_value, is_dynamic, meeting_type, truth, wrap
 from ._state import Snapshot
+from ._text import Text
 from ._trace import current
 
 
@@ -99,7 +103,11 @@ def assign(variable: Body, value: Any) -> Any:
 
 
 def _holds_dynamic(x: Any) -> bool:
-    return any(map(_holds_dynamic, x)) if type(x) in (tuple, list) else is_dynamic(x)
+    if type(x) in (tuple, list):
+        return any(map(_holds_dynamic, x))
+    if hasattr(type(x), "__tegula_compared__"):
+        return _holds_dynamic(x.__tegula_compared__())
+    return is_dynamic(x) or type(x) is Text
 
 
 def _expose(a: Any, b: Any) -> None:
@@ -108,26 +116,57 @@ def _expose(a: Any, b: Any) -> None:
         current.trace.reads.expose((a, b))
 
 
+def _check_identities(a: Any, b: Any) -> None:
+    if type(a) is type(b) and type(a) in (tuple, list):
+        for pair in zip(a, b, strict=False):
+            _check_identities(*pair)
+    elif is_compared_by_identity(a):
+        check_distinct(a, b)
+
+
+def _has_parts(a: Any, b: Any) -> bool:
+    """Whether `==` is that of the parts. A library object gives its own, as a tuple."""
+    return type(a) is type(b) and (
+        type(a) in (tuple, list) or hasattr(type(a), "__tegula_compared__")
+    )
+
+
 def equal(a: Any, b: Any) -> Any:
     """`a == b`, also for tuples and lists that hold run-time values."""
-    if type(a) is type(b) and type(a) in (tuple, list) and (_holds_dynamic(a) or _holds_dynamic(b)):
+    if _has_parts(a, b) and (_holds_dynamic(a) or _holds_dynamic(b)):
+        if type(a) not in (tuple, list):
+            return a == b or equal(a.__tegula_compared__(), b.__tegula_compared__())
         return len(a) == len(b) and _all([equal(x, y) for x, y in zip(a, b, strict=True)])
     _expose(a, b)
+    _check_identities(a, b)
     return a == b
 
 
 def unequal(a: Any, b: Any) -> Any:
-    if type(a) is type(b) and type(a) in (tuple, list):
+    if _has_parts(a, b):
         return not_(equal(a, b))
     _expose(a, b)
+    _check_identities(a, b)
     return a != b
 
 
-def is_(x: Any, truth_value: bool) -> Any:
-    """`x is True` or `x is False`, where a Boolean stands for Python's bool."""
-    if isinstance(x, TypedScalar) and x._scalar is Scalar.Bool:
-        return test(x) if truth_value else not_(x)
-    return x is truth_value
+def _is_truth(x: Any) -> bool:
+    return type(x) is bool or (isinstance(x, TypedScalar) and x._scalar is Scalar.Bool)
+
+
+def is_(a: Any, b: Any) -> Any:
+    """`a is b`, where a Boolean stands for Python's bool."""
+    if a is b:
+        return True
+    if _is_truth(a) and _is_truth(b):
+        return test(a == b)
+    check_distinct(a, b)
+    return False
+
+
+def _id(x: Any) -> int:
+    check_settled(x)
+    return id(x)
 
 
 def contains(item: Any, container: Any) -> Any:
@@ -141,7 +180,11 @@ def contains(item: Any, container: Any) -> Any:
     if searchable and (_holds_dynamic(item) or any(map(_holds_dynamic, container))):
         return _any([equal(item, x) for x in container])
     _expose(item, container)
-    return item in container
+    if item in consumed(container):
+        return True
+    for x in container if searchable else ():
+        _check_identities(item, x)
+    return False
 
 
 def _search(wanted: bool, items: Iterable[Any]) -> Any:
@@ -207,7 +250,12 @@ def _cast(builtin: type, is_kept: Callable[[Any], bool], scalar: Scalar) -> Call
     def cast(*arguments: Any, **options: Any) -> Any:
         if len(arguments) != 1 or not is_dynamic(x := arguments[0]):
             return builtin(*arguments, **options)
-        return x if is_kept(x._value.type.name) else wrap(_native.builder().convert(x, scalar))
+        if is_kept(x._value.type.name):
+            return x
+        if "float" in x._value.type.name:
+            for kind in (ValueError, OverflowError):
+                before_risk(kind, "a conversion")
+        return wrap(_native.builder().convert(x, scalar))
 
     return cast
 
@@ -237,6 +285,9 @@ BUILTINS.update(
         (float, _cast(float, lambda name: "float" in name, Scalar.F32)),
         (range, _range),
         (reversed, _reversed),
+        (id, _id),
+        (operator.is_, is_),
+        (operator.is_not, lambda a, b: not_(is_(a, b))),
         (operator.not_, not_),
         (operator.truth, test),
     )

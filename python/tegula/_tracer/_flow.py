@@ -19,6 +19,8 @@ class Block:
     """Something that the running code is inside of: an entry of `Trace.blocks`."""
 
     label: str | None = None  # of the jumps that come here
+    # The exceptions that it catches; None if it hides the handlers around it.
+    handles: tuple[type, ...] | None = ()
 
     def __init__(self, is_conditional: bool = False) -> None:
         self.is_conditional = is_conditional

@@ -1,11 +1,12 @@
 """Checks, with one generated expression, that what a trace read is still there."""
 
 import keyword
+import operator
 import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ._objects import Contents, Missing, read, unchanged
+from ._objects import Contents, Missing, read
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -19,9 +20,21 @@ def _same(a: Any, b: Any) -> bool:
     return type(a) in (int, str, bytes) and a == b
 
 
+def _same_items(a: tuple[Any, ...], b: tuple[Any, ...]) -> bool:
+    return len(a) == len(b) and (all(map(operator.is_, a, b)) or all(map(_same, a, b)))
+
+
+def _same_keys(a: Any, b: Any) -> bool:
+    """Keys such as 1, 1.0 and True are equal, but compute differently."""
+    if type(a) is frozenset:
+        members = {x: x for x in a}
+        return a == b and all(_same(members[x], x) for x in b)
+    return _same_items(a, b) if type(a) is tuple else a == b
+
+
 def _has_contents(x: Any, contents: Contents) -> bool:
-    now = read(x)
-    return unchanged(contents, now) or (now[0] == contents[0] and _same(now[1], contents[1]))
+    keys, values = read(x)
+    return _same_keys(keys, contents[0]) and _same_items(values, contents[1])
 
 
 def _gives(expression: str, value: Any) -> str:
@@ -56,6 +69,10 @@ class Guards:
         else:
             test = _gives("getattr({o}, {k})", value)
         self._add(test, x, name, value)
+
+    def result(self, ask: Callable[[], Any]) -> None:
+        """Guards what a cheap function with no effects gives."""
+        self._add("same({o}(), {v})", ask, "<result>", ask())
 
     def class_of(self, x: Any) -> None:
         self._add("type({o}) is {v}", x, "<class>", type(x))

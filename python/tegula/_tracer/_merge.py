@@ -140,12 +140,12 @@ class Merger:
                 raise _differ(first, x)
         if kind == SCALAR:
             return self.scalars(values, path)
-        if kind == TUPLE:
-            return self._tuples(values, path)
-        if kind == FLAT:
-            return self._flattened(values, path)
-        if kind >= CELL:
-            return self._objects(values, path)
+        if kind in (TUPLE, FLAT) or kind >= CELL:
+            by_parts = {TUPLE: self._tuples, FLAT: self._flattened}.get(kind, self._objects)
+            result = by_parts(values, path)
+            if result is not first and current.trace:
+                current.trace.choices.note(result, values if self.keeps_aliases else None)
+            return result
         if identical and kind == FUNCTION:
             for index, cell in enumerate(first.__closure__ or ()):
                 self.merge([cell] * len(values), (*path, index))

@@ -3,10 +3,12 @@
 import collections
 import enum
 import functools
+import gc
 import operator
 import sys
 import types
-from collections.abc import Container, Iterable
+import weakref
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from .._native import Value
@@ -216,10 +218,45 @@ def parts(x: Any, kind: int) -> Iterable[Any]:
     if kind == TUPLE:
         return x
     if kind == FUNCTION:
-        return (*(x.__closure__ or ()), *(x.__defaults__ or ()))
+        named = *(x.__kwdefaults__ or {}).values(), *vars(x).values()
+        return (*(x.__closure__ or ()), *(x.__defaults__ or ()), *named)
     if isinstance(x, functools.partial):
-        return (x.func, *x.args, *x.keywords.values())
+        return (x.func, *x.args, x.keywords)
     return (x.__self__, getattr(x, "__func__", None))
+
+
+_VIEWS = type({}.keys()), type({}.values()), type({}.items()), types.MappingProxyType
+
+
+class _Referents(dict[type, Callable[[Any], Iterable[Any]] | None]):
+    """For each class, what an instance leads to besides its `parts` or the values it holds."""
+
+    def __missing__(self, cls: type) -> Callable[[Any], Iterable[Any]] | None:
+        found: Any = None
+        if issubclass(cls, (*_VIEWS, frozenset)):
+            found = gc.get_referents
+        elif cls is weakref.ref:
+            found = lambda x: (x(),)  # noqa: E731
+        elif KINDS[cls] in (TUPLE, LIST, DICT, SET):
+            found = _keys_and_attributes if cls not in (tuple, list) else None
+        elif KINDS[cls] == ATOM and cls.__dictoffset__ and not issubclass(cls, _NAMESPACES):
+            found = _wrapped
+        self[cls] = found
+        return found
+
+
+_NAMESPACES = type, types.ModuleType
+REFERENTS = _Referents()
+
+
+def _keys_and_attributes(x: Any) -> Iterable[Any]:
+    attributes = vars(x).values() if type(x).__dictoffset__ else ()
+    return (*attributes, *(x if isinstance(x, (dict, set)) else ()))
+
+
+def _wrapped(x: Any) -> Iterable[Any]:
+    """The function behind a decorator's object, such as `jit`'s."""
+    return (vars(x).get("__wrapped__"),)
 
 
 def holds_run_time_values(root: Any, skipped: Container[int] = ()) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 
 from .. import _errors
 from .._errors import CompileError
-from ._scalars import LARGEST_FLOATS, TypedScalar, as_number, is_dynamic, meeting_type
+from ._scalars import LARGEST_FLOATS, TypedScalar, as_number, is_dynamic, meeting_type, unknowable
 
 UNROLL_FULLY = -1
 
@@ -52,13 +52,24 @@ class Range:
         bounds = self.start, self.stop, self.step
         return None if any(map(is_dynamic, bounds)) else range(*bounds)
 
-    def __iter__(self) -> Iterator[int]:
+    def _as_python(self) -> range:
         if (known := self.known()) is None:
-            raise _errors.here(
-                CompileError,
-                "a range with run-time bounds can only be the subject of a `for` statement",
-            )
-        return iter(known)
+            message = "a range with run-time bounds can only be the subject of a `for` statement"
+            raise unknowable(message)
+        return known
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._as_python())
+
+    def __bool__(self) -> bool:
+        return bool(self._as_python())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, (range, Range)):
+            return NotImplemented
+        return other is self or other == self._as_python()
+
+    __hash__ = object.__hash__
 
     def __reversed__(self) -> "Range":
         last = self.start + (-((self.start - self.stop) // self.step) - 1) * self.step

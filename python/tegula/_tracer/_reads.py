@@ -53,6 +53,7 @@ _SEEN_METHODS = frozenset(
     "__del__ __getstate__ __setstate__ __replace__ __class_getitem__ __extract_mlir_values__ "
     "__new_from_mlir_values__ __annotate_func__".split()
 )
+_CONSTANT_TYPES = bool, int, float, str, tuple, types.NoneType
 _OF_DATACLASSES = ("__eq__", "__setattr__", "__delattr__")
 
 
@@ -92,6 +93,12 @@ def _unseen_methods(cls: type) -> list[Any]:
                     is_generated = x.__code__.co_filename == "<string>" and name in _OF_DATACLASSES
                     found += [] if is_generated else [x]
     return found
+
+
+def _functions_in(descriptor: Any) -> Iterator[Any]:
+    for name in ("fget", "fset", "func", "__func__", "__wrapped__"):
+        if type(function := getattr(descriptor, name, None)) is types.FunctionType:
+            yield function
 
 
 class Reads:
@@ -170,6 +177,9 @@ class Reads:
                 self.guards.item(self._namespace(base), name, value)
                 if not hasattr(type(value), "__get__") or type(value) is types.FunctionType:
                     self.watch(value)
+                elif "<locals>" in base.__qualname__:  # its functions may have captured variables
+                    for function in _functions_in(value):
+                        self.watch(function)
             if value is not Missing:
                 return value
         return Missing
@@ -235,6 +245,8 @@ class Reads:
             kind = KINDS[type(x)]
             if kind in (SCALAR, FLAT, OPAQUE) or id(x) in self._exposed:
                 continue
+            if isinstance(x, type):
+                self._expose_constants(x)
             if kind == ATOM and not isinstance(x, enum.Enum):
                 pending += [x.__wrapped__] if hasattr(type(x), "cache_info") else []
                 continue
@@ -247,7 +259,7 @@ class Reads:
                 fields = as_dict(read(x))
                 pending += fields.values()
                 if kind == OBJECT and is_users(type(x).__module__):
-                    pending.append(self.class_attribute(type(x), "__repr__"))
+                    pending += self.class_attribute(type(x), "__repr__"), type(x)
                 if kind == OBJECT and id(x) in self.watched:
                     if type(x).__dictoffset__ and not is_library(type(x).__module__):
                         self._listed.append(x)
@@ -256,6 +268,13 @@ class Reads:
                             self.watch(value)
                         else:
                             self.attribute(x, name, value)
+
+    def _expose_constants(self, cls: type) -> None:
+        """Guards the numbers, strings and tuples that a class and its bases hold."""
+        for base in cls.__mro__:
+            for name, x in list(vars(base).items()) if is_users(base.__module__) else ():
+                if type(x) in _CONSTANT_TYPES and not name.startswith("_"):
+                    self.class_attribute(cls, name)
 
     def _expose_function(self, function: Any) -> list[Any]:
         if not is_users(function.__globals__.get("__name__")) or is_rewritten(function.__code__):

@@ -50,12 +50,21 @@ def _calls(node: ast.expr, name: str) -> bool:
 def _is_known(test: ast.expr) -> bool:
     """Whether a condition is, by its form, never a run-time value."""
     if isinstance(test, ast.Compare):
-        return all(isinstance(op, (ast.Is, ast.IsNot)) for op in test.ops)
+        is_identity = all(isinstance(op, (ast.Is, ast.IsNot)) for op in test.ops)
+        return is_identity and not any(
+            type(getattr(x, "value", 0)) is bool for x in test.comparators
+        )
     if isinstance(test, ast.BoolOp):
         return all(map(_is_known, test.values))
     if isinstance(test, ast.UnaryOp):
         return _is_known(test.operand)
     return _calls(test, "const_expr") or _calls(test, "isinstance")
+
+
+def _catches_all(named: ast.expr | None) -> bool:
+    if isinstance(named, ast.Tuple):
+        return any(map(_catches_all, named.elts))
+    return named is None or getattr(named, "id", None) in ("Exception", "BaseException")
 
 
 def _method_calls(statements: Sequence[ast.stmt]) -> Iterator[tuple[str, str]]:
@@ -245,6 +254,8 @@ class Rewriter(ExpressionRewriter):
         otherwise, node.orelse = node.orelse, []
         outer, self._context.in_python_loop = self._context.in_python_loop, True
         self.visit_children(node)
+        if isinstance(node, ast.For):
+            node.iter = self.consumed(node.iter)
         self._context.in_python_loop = outer
         node.orelse = self.block(otherwise)
         return node
@@ -299,27 +310,27 @@ class Rewriter(ExpressionRewriter):
         )
 
     def visit_Try(self, node: Any) -> Any:
-        def covered(statements: list[Any], catches: bool) -> list[Any]:
-            item = ast.withitem(self.hook("try_", origin, catches), None)
+        def covered(statements: list[Any], *clauses: Any) -> list[Any]:
+            item = ast.withitem(self.hook("try_", origin, *clauses), None)
             return [at(ast.With([item], statements), origin)]
 
         origin = at(ast.Pass(), node)
         origin.end_lineno, origin.end_col_offset = node.lineno, node.col_offset + len("try")
+        clauses = [h.type and self.lazily(copy.deepcopy(h.type)) for h in node.handlers]
+        blankets = [handler for handler in node.handlers if _catches_all(handler.type)]
         self.visit_children(node)
+        for handler in blankets:
+            handler.body.insert(0, at(ast.Expr(self.hook("handling", origin)), origin))
         cleanup, node.finalbody = node.finalbody, []
         statements = node.body
         if node.handlers:
-            node.body, statements = covered(node.body, True), [node]
+            node.body, statements = covered(node.body, *clauses), [node]
             if isinstance(node, ast.Try):  # the tracer's own unwinding is not the user's to catch
                 unwinding = self.constant(self.functions["Unwinding"], origin)
                 node.handlers.insert(
                     0, at(ast.ExceptHandler(unwinding, None, [at(ast.Raise(), origin)]), origin)
                 )
-        return (
-            at(ast.Try(covered(statements, False), [], [], cleanup), node)
-            if cleanup
-            else statements
-        )
+        return at(ast.Try(covered(statements), [], [], cleanup), node) if cleanup else statements
 
     visit_TryStar = visit_Try
 
@@ -370,6 +381,8 @@ class Rewriter(ExpressionRewriter):
 
     def visit_Assign(self, node: ast.Assign, hook: str = "local") -> Any:
         self.visit_children(node)
+        if any(isinstance(target, (ast.Tuple, ast.List)) for target in node.targets):
+            node.value = self.consumed(node.value)
         if self._is_decorated and isinstance(node.targets[0], (ast.Name, ast.Tuple, ast.List)):
             node.value = self.through(hook, node.value)
         return node

@@ -92,6 +92,11 @@ class ExpressionRewriter:
             return node
         return self.hook(name, node, node)
 
+    def consumed(self, node: Any) -> Any:
+        """What Python is about to iterate over."""
+        is_written_out = isinstance(node, (ast.Tuple, ast.List))
+        return node if is_written_out else self.hook("consumed", node, node)
+
     def lazily(self, node: ast.expr, *names: str) -> ast.expr:
         return at(ast.Lambda(parameters(node, *names), node), node)
 
@@ -132,7 +137,23 @@ class ExpressionRewriter:
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
-        node.left, node.right = self.visit(node.left), self.visit(node.right)
+        left = node.left
+        node.left, node.right = self.visit(left), self.visit(node.right)
+        if type(node.op) is ast.Mod and type(left) is ast.Constant and type(left.value) is str:
+            return self.hook("percent", node, left, node.right)
+        return node
+
+    def visit_Starred(self, node: Any) -> Any:
+        node.value = self.visit(node.value)
+        if type(getattr(node, "ctx", LOAD)) is ast.Load:
+            node.value = self.consumed(node.value)
+        return node
+
+    visit_YieldFrom = visit_Starred
+
+    def visit_comprehension(self, node: ast.comprehension) -> Any:
+        self.visit_children(node)
+        node.iter = self.consumed(node.iter)
         return node
 
     def visit_pattern(self, node: Any) -> Any:
@@ -149,8 +170,13 @@ class ExpressionRewriter:
             for inner in ast.walk(case.pattern)
             if isinstance(inner, ast.MatchValue) and isinstance(inner.value, ast.Attribute)
         ]
+        asks_truth = any(
+            isinstance(inner, ast.MatchSingleton) and inner.value is not None
+            for case in node.cases
+            for inner in ast.walk(case.pattern)
+        )
         self.visit_children(node)
-        node.subject = self.hook("matched", node.subject, node.subject, *values)
+        node.subject = self.hook("matched", node.subject, node.subject, asks_truth, *values)
         return node
 
     def visit_match_case(self, node: ast.match_case) -> Any:
@@ -189,7 +215,8 @@ class ExpressionRewriter:
             self._container(node.value)
         else:
             node.value = self.visit(node.value)
-        node.value, node.slice = self.hook("changing", node, node.value), self.visit(node.slice)
+        hook = "updating_item" if is_update else "changing"
+        node.value, node.slice = self.hook(hook, node, node.value), self.visit(node.slice)
         return node
 
     def _module(self, node: Any) -> Any:
@@ -270,8 +297,8 @@ class ExpressionRewriter:
                 right = at(ast.Tuple(right.elts, LOAD), right)
             found = self.hook("contains", origin, left, right)
             return found if isinstance(op, ast.In) else self.hook("not_", origin, found)
-        is_truth = isinstance(right, ast.Constant) and type(right.value) is bool
-        if isinstance(op, (ast.Is, ast.IsNot)) and is_truth:
+        is_none = isinstance(right, ast.Constant) and right.value is None
+        if isinstance(op, (ast.Is, ast.IsNot)) and not is_none:
             same = self.hook("is_", origin, left, right)
             return same if isinstance(op, ast.Is) else self.hook("not_", origin, same)
         if isinstance(op, (ast.Eq, ast.NotEq)) and not isinstance(right, ast.Constant):

@@ -70,6 +70,16 @@ class TypedScalar:
         return self
 
 
+def unknowable(message: str) -> CompileError:
+    """The error for code that needs now what only the running program knows.
+
+    Python would not have raised it, so a handler of every error lets it pass.
+    """
+    error = _errors.here(CompileError, message)
+    vars(error)["_is_unknowable"] = True
+    return error
+
+
 def wrap(value: Value) -> Any:
     """An IR value as a scalar of the dialect that is being traced."""
     return current.trace.dialect.wrap(value)

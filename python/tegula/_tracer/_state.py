@@ -3,7 +3,18 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ._objects import CELL, KINDS, OPAQUE, Contents, as_dict, parts, read, unchanged, write
+from ._objects import (
+    CELL,
+    KINDS,
+    OPAQUE,
+    REFERENTS,
+    Contents,
+    as_dict,
+    parts,
+    read,
+    unchanged,
+    write,
+)
 
 # Mutable objects with their contents, by identity.
 Records = dict[int, tuple[Any, Contents]]
@@ -14,14 +25,17 @@ def _walk(roots: Iterable[Any], into: Records, seen: dict[int, Any], skip: dict[
     while pending:
         x = pending.pop()
         kind = KINDS[type(x)]
-        if kind < OPAQUE or (key := id(x)) in seen or key in skip:
+        referents = REFERENTS[type(x)]
+        if (kind < OPAQUE and not referents) or (key := id(x)) in seen or key in skip:
             continue
         seen[key] = x
+        if referents:
+            pending.extend(referents(x))
         if kind >= CELL:
             contents = read(x)
             into[key] = (x, contents)
             pending.extend(contents[1])
-        elif kind != OPAQUE:
+        elif kind > OPAQUE:
             pending.extend(parts(x, kind))
 
 

@@ -1,17 +1,22 @@
 """Text with run-time values in it: f-strings, and the messages of prints and checks."""
 
+import contextlib
 import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _errors
 from .._errors import CompileError
 from .._native import Value
 from ._objects import FLAT, KINDS, SCALAR, TUPLE, holds_run_time_values
-from ._scalars import TypedScalar
+from ._scalars import TypedScalar, unknowable
 from ._trace import current
 
 # The part of Python's format specifications that printf's conversions can express.
 _SPECIFICATION = re.compile(r" ?([<>]?)([-+ ]?)(#?0?)(\d*)(\.\d+)?([cdeEfFgGoxX]?)")
+
+# What the text of a number may have in it.
+_IN_A_NUMBER = re.compile(r"[-.\d]|nan|inf|True|False")
 
 
 class Message:
@@ -70,7 +75,10 @@ def message_of(x: Any) -> Message:
 
 
 class Text(str):
-    """An f-string that holds run-time values. As a string it has `?` in their places."""
+    """A string that holds run-time values, with `?` in their places.
+
+    While tracing it can be printed, and compared with a string that has such marks too.
+    """
 
     parts: tuple[tuple[Any, ...], ...]  # the arguments for `Message.show`
 
@@ -91,11 +99,55 @@ class Text(str):
 
     def __eq__(self, other: object) -> bool:
         if other is not self and isinstance(other, str):
-            message = "a string that holds run-time values can be printed, but not compared"
-            raise _errors.here(CompileError, message)
-        return other is self
+            if type(other) is Text or "?" not in other:
+                check_known(self)
+        return str.__eq__(self, other) is True
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __contains__(self, piece: Any) -> bool:
+        found = str.__contains__(self, piece)
+        if type(piece) is Text or (not found and _IN_A_NUMBER.search(piece)):
+            check_known(self)
+        return found
+
+    def __bool__(self) -> bool:
+        return True
 
     __hash__ = str.__hash__
+
+
+def check_known(x: Any) -> None:
+    """Refuses a string whose characters are about to be read, if it holds run-time values."""
+    if type(x) is Text and current.trace:
+        raise unknowable("a string that holds run-time values can be printed, but not examined")
+
+
+def _examining(method: Callable[..., Any]) -> Callable[..., Any]:
+    def examine(self: Text, /, *args: Any, **kwargs: Any) -> Any:
+        check_known(self)
+        return method(self, *args, **kwargs)
+
+    return examine
+
+
+def _reshaping(method: Callable[..., str]) -> Callable[..., Text]:
+    return lambda self, /, *args, **kwargs: _masked(method(self, *args, **kwargs))
+
+
+def _masked(text: str) -> Text:
+    """Text whose values are lost, so that it prints with its marks."""
+    return Text(text, ((text,),))
+
+
+for _name in (
+    "__lt__ __le__ __gt__ __ge__ __len__ __iter__ __getitem__ startswith endswith find rfind index "
+    "rindex count split rsplit partition rpartition isdigit isdecimal isnumeric isalnum isalpha"
+).split():
+    setattr(Text, _name, _examining(getattr(str, _name)))
+for _name in "upper lower strip lstrip rstrip ljust rjust center zfill replace __mul__".split():
+    setattr(Text, _name, _reshaping(getattr(str, _name)))
 
 
 def conversion_of(specification: str) -> str:
@@ -133,3 +185,59 @@ def formatted(*pieces: Any) -> str:
         parts.append(part or (piece,))
     text = "".join(texts)
     return Text(text, tuple(parts)) if any(len(part) > 1 for part in parts) else text
+
+
+def converted(function: Callable[..., str], x: Any, /, *args: Any, **kwargs: Any) -> str:
+    """`str`, `repr` or `format` of `x`."""
+    text = function(x, *args, **kwargs)
+    if _is_late(x) and (KINDS[type(x)] != FLAT or "?" in text):
+        with contextlib.suppress(CompileError):
+            return Text(text, ((x, conversion_of(*args or [""])),))
+        return _masked(text)
+    return _masked(text) if "?" in text and holds_run_time_values(x) else text
+
+
+class _Field(str):
+    """Marks the place of a run-time value in the result of `%`, `format` or `join`."""
+
+    def __format__(self, specification: str) -> str:
+        return f"{self[:-1]}{specification}\0"
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def interpolated(function: Callable[..., str], args: Sequence[Any], kwargs: dict[str, Any]) -> str:
+    """The result of a function that puts values, or a sequence of them, into a string."""
+    text = function(*args, **kwargs)
+    late: list[Any] = []
+
+    def mark(x: Any) -> Any:
+        if not _is_late(x):
+            return x
+        late.append(x)
+        return _Field(f"\0{len(late) - 1}:\0")
+
+    if function.__name__ != "format" and type(args[0]) in (tuple, list):
+        args = [tuple(map(mark, args[0]))]
+    else:
+        args, kwargs = [mark(x) for x in args], {key: mark(x) for key, x in kwargs.items()}
+    if not late:
+        return text
+    # A field may take an attribute of its value, or have a format that printf lacks.
+    with contextlib.suppress(AttributeError, LookupError, TypeError, ValueError, CompileError):
+        parts: list[tuple[Any, ...]] = []
+        for place, piece in enumerate(function(*args, **kwargs).split("\0")):
+            index, _, specification = piece.partition(":")
+            parts.append(
+                (late[int(index)], conversion_of(specification)) if place % 2 else (piece,)
+            )
+        if len(parts) > 1:
+            return Text(text, tuple(parts))
+    return _masked(text) if "?" in text else text
+
+
+def percent(text: str, values: Any) -> str:
+    if current.trace:
+        current.trace.reads.expose(values)
+    return interpolated(text.__mod__, [values], {})

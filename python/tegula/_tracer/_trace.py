@@ -12,6 +12,7 @@ from .._native import Builder, user_site
 from .._source import Site, is_user_file
 from ._dialect import Dialect, current
 from ._guards import Guards
+from ._identity import Choices
 from ._objects import Contents, read, unchanged
 from ._reads import Reads
 from ._state import Snapshot
@@ -63,6 +64,10 @@ class Trace:
         # What `print` was given during attempts that may be taken back.
         self.output: list[Callable[[], Any]] = []
         self.attempts = 0
+        self.choices = Choices()
+        # Each call of a kernel, with its site; and the shared bytes of those that were launched.
+        self.kernel_calls: list[tuple[Any, Site | None]] = []
+        self.launched: dict[Any, int] = {}
 
     def __enter__(self) -> Self:
         _turn.acquire()
@@ -150,7 +155,7 @@ class Attempt:
         self._trace, self._snapshot = trace, snapshot
         self._mark = trace.builder.mark()
         self._lists: list[list[Any]] = [trace.blocks, trace.snapshots, trace.shared, trace.output]
-        self._lists += [block.edges for block in trace.blocks]
+        self._lists += [trace.kernel_calls, *(block.edges for block in trace.blocks)]
         self._lengths = [len(items) for items in self._lists]
 
     def __enter__(self) -> Self:

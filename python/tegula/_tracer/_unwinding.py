@@ -1,7 +1,9 @@
 """`with`, `try`, `raise` and `assert` around and under run-time control flow."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from .. import _errors, _native
@@ -89,6 +91,9 @@ def with_(construct: Construct, manager: Any, body: Body) -> Any:
     if trace and len(blocks) > outside:  # the manager has entered a `when`
         body = functools.partial(_without_effects, trace, construct, body)
     block = _Cleanup()
+    suppresses = isinstance(manager, contextlib.suppress)
+    if suppresses:
+        block.handles = tuple(_classes(getattr(manager, "_exceptions", ())))
     depth = len(blocks)
     blocks.append(block)
     try:
@@ -100,6 +105,8 @@ def with_(construct: Construct, manager: Any, body: Body) -> Any:
         raise
     except BaseException as error:
         del blocks[depth:]
+        if suppresses:
+            handling()
         if not call_special(manager, "__exit__", type(error), error, error.__traceback__):
             raise
         return None
@@ -114,12 +121,32 @@ def with_(construct: Construct, manager: Any, body: Body) -> Any:
     return signal
 
 
+def _classes(named: Any) -> Iterator[type]:
+    if isinstance(named, tuple):
+        for each in named:
+            yield from _classes(each)
+    elif isinstance(named, type):
+        yield named
+
+
+def handling() -> None:
+    """Starts a handler of every error."""
+    if hasattr(sys.exception(), "_is_unknowable"):
+        raise
+
+
 class try_(_Cleanup):
     """Surrounds the part of a `try` statement that its handlers, or its `finally`, cover."""
 
-    def __init__(self, catches: bool) -> None:
+    def __init__(self, *clauses: Callable[[], Any] | None) -> None:
+        """Each clause gives the classes that a handler names; None is a bare `except`."""
         super().__init__()
-        self.catches = catches
+        self.catches = bool(clauses)
+        handles: list[type] = []
+        for clause in clauses:
+            with contextlib.suppress(Exception):  # Python itself evaluates it only if need be
+                handles += _classes(clause() if clause else BaseException)
+        self.handles = tuple(handles)
 
     def cross(self) -> None:
         if not self.catches:
@@ -136,6 +163,8 @@ class try_(_Cleanup):
 
 class KernelStart(Block):
     """What lies outside a kernel does not make the code in it conditional."""
+
+    handles = None
 
 
 def _is_conditional(trace: Trace, kind: type) -> bool:

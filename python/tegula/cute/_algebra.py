@@ -37,7 +37,14 @@ def crd2idx(coord: Coord, layout: Any) -> Any:
 @operation
 def cosize(a: Any, mode: int | Sequence[int] | None = None) -> Any:
     """One more than the greatest offset: the number of elements that storage for `a` needs."""
-    return Algebra.cosize(get(domain_layout(a), mode))
+    count = Algebra.cosize(get(domain_layout(a), mode))
+    swizzle = getattr(getattr(a, "layout", a), "inner", None)
+    if mode not in (None, [], ()) or not isinstance(swizzle, Swizzle):
+        return count
+    # A swizzle may send the last offsets further, though not out of their block.
+    if isinstance(count, int) and count <= 1 << (swizzle.num_base + max(swizzle.num_shift, 0)):
+        return count
+    return Algebra.size((Algebra.count_tiles(count, swizzle._block), swizzle._block))
 
 
 @operation

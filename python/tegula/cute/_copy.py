@@ -7,6 +7,7 @@ from typing import Any, Self
 from .. import _native
 from .._errors import CompileError, here
 from .._native import CopyKind, ErrorKind, Side
+from . import _broadcasts
 from ._layout import Layout, make_layout
 from ._modes import group_modes, is_static, prepend, rank, size
 from ._numeric import Boolean, as_numeric
@@ -57,6 +58,8 @@ class CopyAtom:
             raise here(CompileError, f"{self.op} takes no `{next(iter(options))}=`")
         if not (is_static(src.shape) and is_static(dst.shape)):
             return self._copy_in_a_loop(src, dst, pred)
+        if pred is None:
+            _broadcasts.check_copy(src, dst)
         mask: list[_native.Value] = []
         zeroable: list[Any] = []
         if pred is not None:

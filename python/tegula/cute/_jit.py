@@ -10,6 +10,7 @@ from typing import Any
 
 from .. import _errors, _frameworks, _native, _tracer  # noqa: F401 (it finishes printing at exit)
 from .._errors import CompileError
+from ._kernel import KernelFunction, warn_of_idle_calls
 from ._layout import make_layout
 from ._numeric import DIALECT, Numeric, type_of
 from ._pointer import Pointer
@@ -128,6 +129,7 @@ class JitFunction(_native.Dispatcher):
             result = _tracer.call(self._function, *args, **kwargs)
             make = _result_maker(result, scalars)
             module = builder.finish(scalars)
+        warn_of_idle_calls(trace)
         shape = None if result is None else lambda numbers: make(iter(numbers))
         return CompiledFunction(declarations, module, line_info, shape), trace.guards()
 
@@ -170,8 +172,6 @@ def _parse_options(options: str) -> dict[str, str]:
 
 def _unbind(function: Any) -> tuple[JitFunction, tuple[Any, ...]]:
     """The `jit` function behind a callable, and the `self` that it is bound to, if any."""
-    from ._kernel import KernelFunction
-
     if isinstance(function, KernelFunction):
         message = (
             "a kernel cannot be compiled alone\nhint: compile a @jit function that launches it"

@@ -9,6 +9,7 @@ from typing import Any
 
 from .. import _errors, _native, _tracer
 from .._errors import CompileError
+from .._tracer._flow import active_trace
 from ._numeric import Integer
 from ._signature import Signature
 from ._streams import launch_operand
@@ -42,7 +43,7 @@ class KernelCall:
 
     def __init__(self, kernel: "KernelFunction", args: list[Any], kwargs: dict[str, Any]) -> None:
         self._kernel, self._args, self._kwargs = kernel, args, kwargs
-        self._shared_bytes: int | None = None
+        active_trace().kernel_calls.append((self, _native.user_site()))
 
     def launch(
         self,
@@ -74,14 +75,25 @@ class KernelCall:
         )
         builder.begin_kernel(self._kernel._prefix + self._kernel._function.__name__)
         _tracer.call_kernel(self._kernel._function, *self._args, **self._kwargs)
-        self._shared_bytes = builder.shared_bytes
+        active_trace().launched[self] = builder.shared_bytes
         builder.end_kernel(*shape)
 
     def smem_usage(self) -> int:
         """The bytes of shared memory that the kernel allocates."""
-        if self._shared_bytes is None:
+        if self not in active_trace().launched:
             raise _errors.here(CompileError, "`smem_usage` is known only after `launch`")
-        return self._shared_bytes
+        return active_trace().launched[self]
+
+
+def warn_of_idle_calls(trace: _tracer.Trace) -> None:
+    """Calling a kernel only binds its arguments, which is easy to take for a launch."""
+    for call, site in trace.kernel_calls:
+        if call not in trace.launched:
+            name = call._kernel._function.__name__
+            message = (
+                f"the kernel `{name}` is called but never launched: add `.launch(grid, block)`"
+            )
+            _errors.warn_at(message, site)
 
 
 class KernelFunction:

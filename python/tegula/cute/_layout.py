@@ -105,6 +105,9 @@ class Layout:
     def _key(self) -> Any:
         return identity((self._shape, self._stride))
 
+    def __tegula_compared__(self) -> tuple[Any, ...]:
+        return self._shape, self._stride
+
     def __repr__(self) -> str:
         return f"{pretty_str(self._shape)}:{pretty_str(self._stride)}"
 
@@ -132,6 +135,13 @@ class Swizzle:
 
     def __post_init__(self) -> None:
         Algebra.check_swizzle(self)
+
+    @property
+    def _block(self) -> int:
+        """The size of the aligned blocks within which it moves an offset."""
+        if self.num_bits == 0:
+            return 1
+        return 1 << (self.num_base + self.num_bits + max(-self.num_shift, 0))
 
     def __call__(self, offset: Any) -> Any:
         return Algebra.swizzle(self, offset)
@@ -202,6 +212,9 @@ class ComposedLayout:
 
     def _key(self) -> Any:
         return self._inner, identity(self._offset), self._outer
+
+    def __tegula_compared__(self) -> tuple[Any, ...]:
+        return self._inner, self._offset, self._outer
 
     def __repr__(self) -> str:
         return f"{self._inner} o {pretty_str(self._offset)} o {self._outer}"

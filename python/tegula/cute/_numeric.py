@@ -8,6 +8,7 @@ from .. import _errors, _native
 from .._errors import CompileError
 from .._native import Opcode, Scalar, Value, active_builder
 from .._tracer import Dialect, _scalars
+from .._tracer._handlers import before_division
 from .._tracer._scalars import Number, TypedScalar, as_number, as_value, rounded
 
 _T = TypeVar("_T", bound="Numeric")
@@ -100,6 +101,8 @@ def _arithmetic(code: Opcode) -> Callable[[Any, Any], Any]:
 
     def compute(a: Any, b: Any) -> Any:
         dtype = meet(a, b)
+        if code is Opcode.Div:
+            before_division(b)
         if not usual or dtype is Boolean:
             dtype = arithmetic_type(code, dtype)
         return _apply(code, a, b, dtype, dtype)
@@ -186,6 +189,7 @@ def _float_divmod(a: Any, b: Any, dtype: type["Numeric"]) -> tuple[Any, Any]:
 
 def _floor_division(code: Opcode, part: int) -> Callable[[Any, Any], Any]:
     def compute(a: Any, b: Any) -> Any:
+        before_division(b)
         dtype = arithmetic_type(code, meet(a, b))
         if dtype.is_float:
             return _float_divmod(a, b, dtype)[part]
@@ -309,7 +313,7 @@ class Numeric(TypedScalar, metaclass=NumericMeta):
         known = self._constant
         if known is None:
             message = f"this {type(self)} is known only at run time, so it cannot be {use}"
-            raise _errors.here(CompileError, f"{message}\nhint: {hint}" if hint else message)
+            raise _scalars.unknowable(f"{message}\nhint: {hint}" if hint else message)
         return known
 
     def __bool__(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 from .. import _native
 from .._errors import CompileError, here
 from .._native import Memory, Space
+from .._tracer._expressions import not_
 from ._layout import Swizzle
 from ._numeric import Int32, Int64, Numeric, Uint8, Uint32, as_numeric, from_value, implicit
 from ._surface import operation
@@ -60,6 +61,8 @@ class Pointer:
     _is_recast = False
     # Set by `make_ptr`, for an address that was computed by hand.
     _is_from_integer = False
+    # Set on the iterator of a slice whose composed layout holds a part of its offset.
+    _lacks_offset = False
 
     def __init__(self, value: _native.Value, dtype: Any, swizzle: Swizzle | None = None) -> None:
         self._value = value
@@ -70,6 +73,14 @@ class Pointer:
         moved = Pointer(value, self._dtype, self._swizzle)
         moved._overhangs, moved._is_recast = self._overhangs, self._is_recast
         return moved
+
+    def _check_is_start(self) -> None:
+        if self._lacks_offset:
+            raise here(
+                CompileError,
+                "this iterator is not where its slice starts: the slice's composed layout holds "
+                "the rest of the offset\nhint: index the slice itself, or keep its `.layout`",
+            )
 
     @property
     def dtype(self) -> Any:
@@ -111,6 +122,24 @@ class Pointer:
 
     def __sub__(self, count: Any) -> "Pointer":
         return self + (-count if isinstance(count, int) else -implicit(count, Int64))
+
+    def __eq__(self, other: object) -> Any:
+        """Whether the addresses are equal."""
+        if other is self or _native.active_builder() is None:
+            return other is self
+        if isinstance(other, int | float | Numeric):
+            hint = "hint: compare its `.toint()`, or an element of a tensor made at it"
+            raise here(CompileError, f"a pointer cannot be compared with a number\n{hint}")
+        if not isinstance(other, Pointer):
+            return NotImplemented
+        if other.memspace is not self.memspace:
+            raise here(CompileError, f"{self} and {other} are in different address spaces")
+        return self.toint() == other.toint()
+
+    def __ne__(self, other: object) -> Any:
+        return not_(self == other)
+
+    __hash__ = object.__hash__
 
     @operation
     def toint(self) -> Any:
@@ -185,4 +214,5 @@ def recast_ptr(ptr: Pointer, swizzle_: Swizzle | None = None, dtype: Any = None)
     if recast._swizzle and 1 << recast._swizzle.num_base < dtype.bytes:
         raise here(CompileError, f"the swizzle {recast._swizzle} would split a {dtype.__name__}")
     recast._overhangs, recast._is_recast = ptr._overhangs, True
+    recast._lacks_offset = ptr._lacks_offset
     return recast

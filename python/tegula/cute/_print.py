@@ -126,7 +126,7 @@ def printf(*args: Any, end: str = "\n") -> None:
         if fields != len(values):
             message = f"the format {str(text)!r} takes {fields} values, but got {len(values)}"
             raise _errors.here(CompileError, message)
-        end = "" if end == "\n" and text.endswith("\n") else end
+        end = "" if end == "\n" and str.endswith(text, "\n") else end
     output.add(end)
     output.send()
 

@@ -7,13 +7,25 @@ from typing import Any, NoReturn
 from .. import _native
 from .._errors import CompileError, here
 from .._native import Algebra, Memory
+from .._tracer._handlers import before_risk
+from .._tracer._identity import check_distinct
+from . import _broadcasts
 from ._algebra import composition
 from ._layout import ComposedLayout, Layout, Swizzle, make_layout
 from ._modes import domain_layout, flatten, is_static, size
 from ._numeric import Boolean, Int32, Numeric, as_numeric, from_value, implicit
 from ._pointer import AddressSpace, Pointer
 from ._surface import operation
-from ._tuples import Coord, has_underscore, leading_dim, leaves, map_leaves, pretty_str, repeat_like
+from ._tuples import (
+    Coord,
+    has_underscore,
+    identity,
+    leading_dim,
+    leaves,
+    map_leaves,
+    pretty_str,
+    repeat_like,
+)
 from ._values import TensorSSA
 
 
@@ -81,6 +93,16 @@ class Tensor:
     def __iter__(self) -> NoReturn:
         raise here(CompileError, "a tensor is not iterable\nhint: loop over `range(cute.size(t))`")
 
+    def __eq__(self, other: Any) -> Any:
+        """Tensors are equal only to themselves."""
+        if isinstance(other, int | float | Numeric | TensorSSA) and _native.active_builder():
+            hint = "hint: compare an element, or its `.load()`"
+            raise here(CompileError, f"a tensor in memory cannot be compared with a value\n{hint}")
+        check_distinct(self, other)
+        return self is other or NotImplemented
+
+    __hash__ = object.__hash__
+
     def _pointer(self) -> Pointer:
         if not isinstance(self.iterator, Pointer):
             raise here(CompileError, f"{self} holds coordinates, and is not in memory")
@@ -111,6 +133,14 @@ class Tensor:
             return iterator + offset
         return Algebra.add_coordinates(iterator, offset)
 
+    def _moved_within(self, start: Any, layout: ComposedLayout) -> "Tensor":
+        """A part of this tensor, whose composed layout may have taken some of its offset."""
+        if isinstance(start, Pointer):
+            has_moved = identity(layout.offset) != identity(self.layout.offset)
+            start = start._at(start._value)
+            start._lacks_offset = has_moved or self.iterator._lacks_offset
+        return Tensor(start, layout)
+
     def _slice(self, coord: Coord) -> "Tensor":
         layout = self.layout
         if isinstance(layout, ComposedLayout):
@@ -118,7 +148,7 @@ class Tensor:
             start = self._moved(Algebra.evaluate(outside, coord)) if outside else self.iterator
             offset = inside._offset_at(coord)
             rest = ComposedLayout(layout.inner, offset, Algebra.slice(layout.outer, coord))
-            result = Tensor(start, rest)
+            result = self._moved_within(start, rest)
         else:
             start = self._moved(Algebra.evaluate(layout, coord))
             result = Tensor(start, Algebra.slice(layout, coord))
@@ -127,6 +157,7 @@ class Tensor:
         return result
 
     def _address(self, coord: Coord) -> _native.Value:
+        before_risk(IndexError, "an access to a tensor")
         if _is_custom(self.layout):
             return Memory.address(Tensor(self._moved(self.layout(coord)), Layout(1, 0)), 0)
         return Memory.address(self, coord)
@@ -199,12 +230,18 @@ class Tensor:
             others = self._contents(pass_thru, "pass_thru")
         elif mask is not None:
             others = [self._element(0 if pass_thru is None else pass_thru)] * size(mask.shape)
-        return TensorSSA(Memory.load(self, self._mask(mask), others), self.shape, self.element_type)
+        values = Memory.load(self, self._mask(mask), others)
+        if mask is None:
+            values = _broadcasts.representatives(self, values)
+        return TensorSSA(values, self.shape, self.element_type)
 
     @operation
     def store(self, data: TensorSSA, *, mask: TensorSSA | None = None) -> None:
         """Writes every element, but none where `mask` is false."""
-        Memory.store(self, self._contents(data, "the stored value"), self._mask(mask))
+        values = self._contents(data, "the stored value")
+        if mask is None:
+            _broadcasts.check_store(self, values)
+        Memory.store(self, values, self._mask(mask))
 
     @operation
     def fill(self, value: Any) -> None:

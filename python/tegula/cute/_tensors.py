@@ -1,5 +1,6 @@
 """The functions that make tensors, and cut them into tiles."""
 
+import copy
 from collections.abc import Callable
 from typing import Any
 
@@ -43,6 +44,8 @@ def make_tensor(iterator: Any, layout: Any) -> Tensor:
     if not isinstance(iterator, Pointer | tuple | int | Numeric):
         raise here(CompileError, f"a tensor starts at a pointer or a coordinate, not {iterator!r}")
     layout = _as_layout(layout)
+    if isinstance(iterator, Pointer) and not isinstance(layout, ComposedLayout):
+        iterator._check_is_start()
     if isinstance(iterator, Pointer) and iterator._is_recast:
         _reuse_shared(iterator, layout)
     is_by_hand = isinstance(iterator, Pointer) and iterator._is_from_integer
@@ -125,7 +128,7 @@ def domain_offset(coord: Coord, tensor: Tensor) -> Tensor:
     layout = checked_tensor(tensor, "what domain_offset moves").layout
     if isinstance(layout, ComposedLayout):
         moved = ComposedLayout(layout.inner, layout._offset_at(coord), layout.outer)
-        return Tensor(tensor.iterator, moved)
+        return tensor._moved_within(tensor.iterator, moved)
     return Tensor(tensor._moved(Algebra.evaluate(layout, coord)), layout)
 
 
@@ -178,7 +181,7 @@ def partitioned(tensor: Tensor, tiler: Tiler, share: Callable[[Tensor], Tensor])
     shape = tensor.shape
     if is_static(shape) and size(zipped_divide(domain_layout(tensor), tiler)) == size(shape):
         return part
-    part._iterator = part.iterator._at(part.iterator._value)
+    part._iterator = copy.copy(part.iterator)
     part._iterator._overhangs = True
     part._parent = share(make_identity_tensor(shape)), shape
     return part

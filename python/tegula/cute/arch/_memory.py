@@ -23,6 +23,8 @@ def _unswizzled(ptr: Any) -> _native.Value:
 
 def _address(ptr: Any) -> _native.Value:
     """Where the element at `ptr` lies."""
+    if isinstance(ptr, Pointer):
+        ptr._check_is_start()
     address, swizzle = _unswizzled(ptr), getattr(ptr, "_swizzle", None)
     if swizzle is None:
         return address

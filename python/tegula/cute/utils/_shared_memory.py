@@ -49,13 +49,6 @@ def _take(name: str, dtype: Any, count: Any, alignment: int) -> Pointer:
     )
 
 
-def _block(swizzle: Swizzle) -> int:
-    """The size of the aligned blocks within which `swizzle` moves an offset."""
-    if swizzle.num_bits == 0:
-        return 1
-    return 1 << (swizzle.num_base + swizzle.num_bits + max(-swizzle.num_shift, 0))
-
-
 class SmemAllocator:
     """Takes consecutive pieces of shared memory. The launch reserves as much as was taken."""
 
@@ -110,17 +103,15 @@ class SmemAllocator:
         ):
             message = f"`{name}` needs a static layout with no negative stride, not {layout}"
             raise here(CompileError, message)
-        count = cosize(layout)
+        count = cosize(domain_layout(layout))
         if isinstance(layout, ComposedLayout):
             if not isinstance(layout.inner, Swizzle):
                 raise here(CompileError, f"the size of `{name}` cannot be told from {layout}")
-            count = round_up(layout.offset + count, _block(layout.inner))
+            count = round_up(layout.offset + count, layout.inner._block)
         if swizzle is not None and swizzle.num_bits > 0:
             period = 1 << (swizzle.num_base + abs(swizzle.num_shift) + swizzle.num_bits)
             byte_alignment = max(
-                check_alignment(byte_alignment), min(period, _LARGEST_PERIOD), _block(swizzle)
+                check_alignment(byte_alignment), min(period, _LARGEST_PERIOD), swizzle._block
             )
-            count = round_up(
-                count, max(_block(swizzle) // Member.of(element_type).size_in_bytes, 1)
-            )
+            count = round_up(count, max(swizzle._block // Member.of(element_type).size_in_bytes, 1))
         return view(_take(name, element_type, count, byte_alignment), layout, swizzle)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._tracer import Dialect, _calls, _expressions
+from ..._tracer._changes import consumed
 from ..._tracer._constructs import Body
 from ..._tracer._dialect import current
 from ..._tracer._ranges import Range
@@ -93,7 +94,7 @@ def _logical(decisive: bool) -> Callable[[Any, Body, bool], Any]:
 
 def _extreme(builtin: Any, of_tensors: Callable[..., Any]) -> Callable[..., Any]:
     def extreme(*arguments: Any, propagate_nan: Any = PropagateNan.NONE, **options: Any) -> Any:
-        items = list(arguments[0] if len(arguments) == 1 else arguments)
+        items = list(consumed(arguments[0]) if len(arguments) == 1 else arguments)
         if "key" in options or not any(isinstance(x, tensor) for x in items):
             return _calls.BUILTINS[id(builtin)](items, **options)
         return functools.reduce(lambda a, b: of_tensors(a, b, propagate_nan), items)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..._native import Opcode, builder, intrinsic
+from ..._tracer._handlers import before_division
 from . import _types
 from ._constants import plain
 from ._elementwise import mapped
@@ -118,6 +119,7 @@ def _subtract(a: Any, b: Any) -> tensor:
 
 
 def _division_type(a: Any, b: Any, symbol: str) -> dtype:
+    before_division(b)
     both = isinstance(a, tensor) and isinstance(b, tensor)
     if both and a.dtype._is_int and b.dtype._is_int and a.dtype._is_signed != b.dtype._is_signed:
         raise refuse(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ..._native import Opcode, Value, builder
-from ..._tracer._scalars import Number, TypedScalar, as_number, rounded
+from ..._tracer._scalars import Number, TypedScalar, as_number, rounded, unknowable
 from . import _constants, _types
 from ._constants import constexpr, known_integer
 from ._operand import Operand
@@ -67,7 +67,7 @@ class tensor(TypedScalar, Operand):
 
     def _known(self, use: str) -> Number:
         if (known := self._constant) is None:
-            raise refuse(f"this {self.type} is known only at run time, so it cannot be {use}")
+            raise unknowable(f"this {self.type} is known only at run time, so it cannot be {use}")
         return known
 
     def __bool__(self) -> bool:
