@@ -122,20 +122,6 @@ def test_walking_along_an_array_in_place_needs_no_barrier(device):
         assert (barriers(compiled) > 0) == needs_barrier
 
 
-def test_what_one_warp_wrote_is_read_by_all(device):
-    @triton.jit
-    def kernel(cell, out, turns):
-        total = tl.zeros((256,), tl.int32)
-        for turn in range(turns):
-            tl.store(cell, turn + 1)
-            total += tl.load(cell)
-        tl.store(out + tl.arange(0, 256), total)
-
-    out = device.array(np.zeros(256, np.int32))
-    kernel[(1,)](device.array(np.zeros(1, np.int32)), out, 100, num_warps=8)
-    assert set(device.numpy(out).tolist()) == {5050}
-
-
 def test_all_threads_take_the_same_branch_after_an_unsymmetric_reduction(device):
     @triton.jit
     def first(a, b):

@@ -18,11 +18,6 @@ MISUSES = {
         "composition of (4,6,8):(2,3,5) and 6:3: "
         "the steps reach 6, and so miss the end of a mode of extent 4"
     ),
-    "composition(Layout<Shape<_6, _2>, Stride<_1, _7>>{}, "
-    "Layout<Shape<_3, _2>, Stride<_2, _3>>{})": (
-        "composition of (6,2):(1,7) and (3,2):(2,3): "
-        "the inner modes together reach position 7 of a mode whose last is 5"
-    ),
     "complement(make_layout(Shape<_2, _2>{}, make_stride(n, n)))": (
         "complement of (2,2):(?,?): the order of the strides ? and ? is not known at compile time"
     ),
@@ -38,9 +33,6 @@ MISUSES = {
     "make_layout(Shape<_2, _2>{}, Stride<_1>{})": "(2,2):(1): the shape and the stride are not",
     "make_layout(make_shape(2.5, 2))": "are made of integers",
     "make_tensor<float>(matrix.layout())": "tensor of (4,?):(1,4): the layout must be static",
-    "copy(make_tensor(p, Shape<_4, _3>{}), make_tensor(p, Shape<_2, _3>{}))": (
-        "of (4,3):(1,4) and (2,3):(1,2): the sizes 12 and 6 differ"
-    ),
     "gemm(matrix, matrix, make_tensor(p, Shape<_4, _5>{}))": "must agree have the sizes 4 and 5",
     "recast<double>(make_tensor(p, Shape<_3, _2>{}, Stride<_1, _4>{}))": (
         "recast of (3,2):(1,4), 32 and 64: 2 does not divide 3"

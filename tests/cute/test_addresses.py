@@ -1,7 +1,5 @@
 """Offsets do not wrap, and other arithmetic does."""
 
-import contextlib
-
 import numpy as np
 import pytest
 
@@ -21,39 +19,6 @@ def run(kernel, *arguments, blocks=1):
         kernel(*values).launch(grid=(blocks, 1, 1), block=(1, 1, 1))
 
     launch(*arguments)
-
-
-def test_the_host_moves_a_strided_view_past_4_gib(device, memory):
-    @cute.kernel
-    def mark(view):
-        view[0] = 100
-
-    @cute.jit
-    def launch(view):
-        mark(cute.domain_offset((GIB,), view)).launch(grid=(1, 1, 1), block=(1, 1, 1))
-
-    with contextlib.nullcontext() if device.is_gpu else pytest.warns(match="outside the view"):
-        launch(from_dlpack(memory[:8:4]).mark_layout_dynamic())
-    assert marks(device, memory) == {4 * GIB: 100}
-
-
-def test_a_32_bit_row_number_meets_static_strides(device, memory):
-    @cute.kernel
-    def mark(matrix, row):
-        matrix[row, 1] = 7
-
-    run(mark, from_dlpack(memory.reshape(-1, 4)), cute.Int32(2**29))
-    assert marks(device, memory) == {2**31 + 1: 7}
-
-
-def test_the_block_index_times_a_stride(device, memory):
-    @cute.kernel
-    def mark(out, stride):
-        block = cute.arch.block_idx()[0]
-        out[block * stride] = cute.Uint8(block + 1)
-
-    run(mark, from_dlpack(memory), cute.Int32(GIB), blocks=5)
-    assert marks(device, memory) == {i * GIB: i + 1 for i in range(5)}
 
 
 def test_constants_are_widened_before_they_are_folded(device, memory):

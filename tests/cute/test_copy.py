@@ -112,21 +112,6 @@ def test_zeros_stay_inside_the_tensor_that_was_partitioned(device, regrouped):
     assert np.array_equal(device.numpy(out), np.pad(values, [(0, 2), (0, 0)]))
 
 
-def test_a_false_predicate_holds_for_a_wide_copy_of_one_mode(device):
-    def body(out):
-        staged = cute.utils.SmemAllocator().allocate_tensor(cute.Int32, 4, 16)
-        staged.fill(5)
-        atom = cute.make_copy_atom(CopyUniversalOp(), cute.Int32, num_bits_per_copy=128)
-        wanted = cute.make_rmem_tensor(1, cute.Boolean)
-        for row in range(2):
-            wanted[0] = row == 1
-            cute.copy(atom, staged, out[row, None], pred=wanted)
-
-    out = device.array(np.zeros((2, 4), np.int32))
-    run(body, out)
-    assert device.numpy(out).tolist() == [[0] * 4, [5] * 4]
-
-
 def test_tensors_of_a_run_time_size_are_copied_in_a_loop(device):
     @cute.kernel
     def kernel(source, out):

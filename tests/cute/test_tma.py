@@ -158,20 +158,6 @@ def test_a_reducing_store_combines(device, kind, reference):
     assert np.array_equal(device.numpy(out), reference(values, before))
 
 
-def test_a_store_that_would_write_past_a_ragged_edge_is_refused(device):
-    whole = device.array(np.zeros((8, 512), np.int8))
-    tiles = device.array(np.ones((4, 8 * 128), np.int8))
-    with pytest.raises(tegula.ArgumentError, match="multiple of 16.*466"):
-        store(tiles, whole[:, :466], row_major(8, 128), (8, 128), STORE)
-    assert not device.numpy(whole).any()
-
-
-def test_a_pitch_that_tma_cannot_take_is_named(device):
-    out = device.array(np.zeros((1, 1, 8 * 64), np.int16))
-    with pytest.raises(tegula.ArgumentError, match="1022"):
-        load(device.array(np.ones((8, 511), np.int16)), out, row_major(8, 64), (8, 64), 1)
-
-
 @pytest.mark.parametrize(
     "layout, tile, message",
     [

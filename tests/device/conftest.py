@@ -1,14 +1,10 @@
-"""Builds and runs programs that use the C++ library, on the simulator and on a GPU."""
+"""Runs the repository's C++ programs by their paths."""
 
-import os
-import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-import tegula
+from cuda_programs import run_program
 
 
 @pytest.fixture(scope="session")
@@ -18,21 +14,4 @@ def root():
 
 @pytest.fixture
 def run(device, root):
-    """Gives what a program printed. It is built once for all the arguments that it is run with."""
-    if shutil.which("nvcc") is None:
-        pytest.skip("needs nvcc")
-
-    def run(source, *arguments, status=0):
-        where = [] if device.is_gpu else ["--check"]
-        package = str(Path(tegula.__file__).parents[1])
-        result = subprocess.run(
-            [sys.executable, "-m", "tegula", "run", *where, root / source, *map(str, arguments)],
-            env=os.environ | {"PYTHONPATH": package, "TEGULA_TARGET": ""},
-            capture_output=True,
-            text=True,
-        )
-        assert result.returncode == status, result.stdout + result.stderr
-        assert status or not result.stderr, result.stderr
-        return result.stdout + result.stderr
-
-    return run
+    return lambda source, *rest, **options: run_program(device, root / source, *rest, **options)

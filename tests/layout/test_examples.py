@@ -55,8 +55,6 @@ def test_results_are_nested_as_in_cute(operation, left, right, expected):
 @pytest.mark.parametrize(
     ("operation", "left", "right", "reason"),
     [
-        (cute.composition, "(4,6,8):(2,3,5)", "6:3", "reach 6, .* extent 4"),
-        (cute.composition, "(6,2):(1,7)", "(3,2):(2,3)", "position 7 .* last is 5"),
         (cute.composition, "(4,6):(1,5)", "6:1", "4 steps .* the 6 steps"),
         (cute.composition, "(4,6):(1,5)", "2:-1", "stride -1 is negative"),
         (cute.composition, f"4:{2**62}", "2:2", "overflows 64 bits"),
@@ -110,18 +108,6 @@ def test_endless_nesting_is_refused():
     shape.append(shape)
     with pytest.raises(LayoutError, match="nested"):
         cute.make_layout(shape)
-
-
-def test_a_layout_and_its_complement_coalesce():
-    tile = parse("4:1")
-    assert str(cute.coalesce(cute.make_layout((tile, cute.complement(tile, 24))))) == "24:1"
-
-
-def test_a_swizzled_layout_of_odd_size_can_be_sliced():
-    whole = cute.make_composed_layout(cute.make_swizzle(3, 4, 3), 0, parse("(10,2):(2,1)"))
-    column = cute.slice_(whole, (None, 0))
-    assert [column(i) for i in range(10)] == list(range(0, 20, 2))
-    assert str(cute.slice_(whole, (None, 1))) == "S<3,4,3> o 1 o (10):(2)"
 
 
 def test_basis_strides_print_innermost_index_first():

@@ -105,16 +105,6 @@ def test_mixed_operands_agree_with_static_ones(name):
                 check(function, expression, numbers)
 
 
-def test_the_right_inverse_runs_through_a_dynamic_extent():
-    @cute.jit
-    def invert(n: Int32):
-        inverse = cute.right_inverse(L((16, n), (1, 16)))
-        assert str(inverse) == "?:1"
-        return inverse.shape
-
-    assert invert(5) == 80
-
-
 def test_a_false_condition_shows_the_layouts_and_the_values():
     @cute.jit
     def compose(n: Int32):

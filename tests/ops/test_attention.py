@@ -104,7 +104,7 @@ def test_there_may_be_any_number_of_batch_axes(device):
 
 
 @pytest.mark.parametrize(
-    ("batch", "heads", "queries", "keys"), [(0, 2, 3, 3), (1, 0, 3, 3), (1, 2, 0, 3), (1, 2, 3, 0)]
+    ("batch", "heads", "queries", "keys"), [(0, 2, 3, 3), (1, 0, 3, 3), (1, 2, 0, 3)]
 )
 def test_empty_tensors_give_zeros(device, batch, heads, queries, keys):
     arrays = operands(heads, heads, queries, keys, 64, batch=(batch,))

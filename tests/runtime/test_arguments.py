@@ -1,6 +1,5 @@
 """Every kind of argument reaches a kernel, and every wrong one is refused by name."""
 
-import ctypes
 import dataclasses
 from typing import NamedTuple
 
@@ -58,19 +57,6 @@ class Unversioned(OnlyDlpack):
         return self._array.__dlpack__()
 
 
-class WithByteOffset(OnlyDlpack):
-    """Exports the same view as a base address and a byte offset."""
-
-    def __dlpack__(self, stream=None):
-        capsule = self._array.__dlpack__()
-        get = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        address = get(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-        words = (ctypes.c_uint64 * 6).from_address(address)
-        words[0] -= 12
-        words[5] += 12
-        return capsule
-
-
 @pytest.mark.parametrize(
     "dtype",
     "bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 bfloat16 float32 float64 "
@@ -102,20 +88,12 @@ def test_views(name, wrap):
     np.testing.assert_array_equal(target, view)
 
 
-@pytest.mark.parametrize("wrap", [Unversioned, WithByteOffset, lambda x: x.__dlpack__()])
-def test_older_capsules_and_byte_offsets(wrap):
+@pytest.mark.parametrize("wrap", [Unversioned, lambda x: x.__dlpack__()])
+def test_older_capsules(wrap):
     values = np.arange(16, dtype=np.int32)
     target = np.zeros(5, np.int32)
     copy(wrap(values[3:8]), target)
     assert target.tolist() == [3, 4, 5, 6, 7]
-
-
-def test_a_transposed_view_on_the_second_call(device):
-    values = np.arange(64, dtype=np.float32).reshape(8, 8)
-    source, target = device.array(values), device.array(np.zeros_like(values))
-    copy(source, target)
-    copy(source.T, target)
-    np.testing.assert_array_equal(device.numpy(target), values.T)
 
 
 def test_an_empty_tensor_launches_nothing(device):

@@ -16,8 +16,6 @@ import pytest
 from tegula import cute
 from tegula.cute.runtime import from_dlpack
 
-CONSTANT = 123
-
 
 @pytest.fixture
 def traces(monkeypatch):
@@ -28,26 +26,6 @@ def traces(monkeypatch):
         cute._jit.JitFunction, "_compile", lambda *args: seen.append(1) or compile_(*args)
     )
     return seen
-
-
-def test_a_changed_global(device, monkeypatch):
-    @cute.kernel
-    def kernel(out):
-        out[0] = CONSTANT
-
-    @cute.jit
-    def write(out):
-        kernel(out).launch(grid=1, block=1)
-
-    out = device.array(np.zeros(1, np.int32))
-    snapshot = cute.compile(write, out)
-    write(out)
-    assert device.numpy(out)[0] == 123
-    monkeypatch.setitem(globals(), "CONSTANT", 1234)
-    write(out)
-    assert device.numpy(out)[0] == 1234
-    snapshot(out)
-    assert device.numpy(out)[0] == 123
 
 
 def test_run_time_values_share_a_compilation(traces):

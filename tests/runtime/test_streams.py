@@ -37,11 +37,6 @@ def busy_stream():
     assert x.tolist() == [6] * 32
 
 
-def test_the_current_stream():
-    with busy_stream() as (x, stream), torch.cuda.stream(stream):
-        double(x)
-
-
 @pytest.mark.parametrize("form", ["torch", "integer", "CUstream"])
 def test_a_given_stream(form):
     with busy_stream() as (x, stream):

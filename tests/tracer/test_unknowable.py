@@ -185,7 +185,7 @@ def test_a_handler_of_every_error_makes_a_division_by_zero_a_fault(device):
             return 0
 
     agrees(device, function, [(7, 2), (-7, 2)])
-    with pytest.raises(tegula.KernelFault, match="division by zero cannot be caught"):
+    with tegula.checking(), pytest.raises(tegula.KernelFault, match="zero cannot be caught"):
         compute(device, function, [(7, 0)])
 
 

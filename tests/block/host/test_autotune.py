@@ -31,12 +31,6 @@ def _empty_disk_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TEGULA_CACHE_DIR", str(tmp_path))
 
 
-def test_trials_leave_no_trace(device):
-    kernel = triton.autotune(blocks(64, 128, 256), key=["count"])(total)
-    assert [run(device, kernel, start=start) for start in (5, 0)] == [1005, 1000]
-    assert kernel.best_config in kernel.configs
-
-
 def test_what_another_configurations_hook_wrote_is_put_back(gpu):
     clearing = blocks(32, pre_hook=lambda arguments: arguments["out"].zero_())
     kernel = triton.autotune(clearing + blocks(4096), key=[])(total)

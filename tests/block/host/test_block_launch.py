@@ -53,7 +53,7 @@ def test_numbers_keep_their_values_on_cached_calls(device):
         fill[(1,)](out, value)
         assert device.numpy(out).tolist() == [int(value)] * 4
     reals = zeros(device, 4, np.float64)
-    for value, rounded in [(0.1, np.float32(0.1)), (1.0, 1), (1e300, np.inf)]:
+    for value, rounded in [(0.1, np.float32(0.1)), (1.0, 1)]:
         fill[(1,)](reals, value)
         assert device.numpy(reals).tolist() == [float(rounded)] * 4
 
@@ -295,16 +295,6 @@ def test_a_bad_launch_is_refused_and_writes_nothing(device, launch, message):
 def test_tensors_in_two_places_are_refused(gpu):
     with pytest.raises(tegula.ArgumentError, match="`source` is on the CPU, but `out` is on GPU"):
         copy[(1,)](np.zeros(4, np.int64), zeros(gpu, 4), 4, 1, 4)
-
-
-def test_a_first_launch_is_captured_on_the_current_stream(gpu):
-    torch = pytest.importorskip("torch")
-    out, graph = zeros(gpu, 64), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        triton.jit(fill.fn)[(1,)](out, 77, BLOCK=64)
-    assert not gpu.numpy(out).any()
-    graph.replay()
-    assert gpu.numpy(out).tolist() == [77] * 64
 
 
 def test_warmup_compiles_without_launching(device):

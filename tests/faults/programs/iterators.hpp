@@ -1,9 +1,13 @@
 // Moves tile iterators diagonally through a matrix, and copies a ragged one in a zigzag.
+#pragma once
+
 #include <cstdio>
 
 #include "cutlass/cutlass.h"
 #include "cutlass/transform/pitch_linear_thread_map.h"
 #include "cutlass/transform/threadblock/predicated_tile_iterator.h"
+
+namespace tiles {
 
 using namespace cutlass;
 using namespace cutlass::transform;
@@ -55,7 +59,7 @@ __global__ void copy_in_a_zigzag(const half_t* from, half_t* to) {
   }
 }
 
-int main() {
+inline void move() {
   float* matrix;
   cudaMalloc(&matrix, 64 * kPitch * sizeof(float));
   move_diagonally<0><<<1, 1>>>(matrix);
@@ -71,3 +75,5 @@ int main() {
   for (int i = 0; i < kRows * kColumns; ++i) copied += to[i] == from[i];
   printf("%d\n", copied);
 }
+
+}  // namespace tiles
