@@ -1,5 +1,6 @@
 #include "runtime/simulation.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "runtime/messages.hpp"
@@ -138,6 +139,20 @@ sim::Outcome run(const Launch& launch, sim::Launch& request, Caller& caller) {
   return outcome;
 }
 
+/// A GPU may hold fewer blocks still, since the assembler decides how many registers each takes.
+void check_residence(const Launch& launch) {
+  constexpr int64_t kMostBlocks = 32, kMostWarps = 64, kShared = 228 << 10, kReserved = 1 << 10;
+  const int64_t warps = (launch.threads() + 31) / 32;
+  const int64_t room =
+      kSimulatedMultiprocessors *
+      std::min({kMostBlocks, kMostWarps / warps, kShared / (launch.shared_bytes + kReserved)});
+  const int64_t blocks = int64_t{launch.grid[0]} * launch.grid[1] * launch.grid[2];
+  if (blocks > room) {
+    launch.refuse(concat("the cooperative grid has ", blocks, " blocks, but only ", room,
+                         " fit on the GPU at once"));
+  }
+}
+
 }  // namespace
 
 std::optional<ir::Target> chosen_target() {
@@ -152,6 +167,7 @@ bool checking() {
 }
 
 void simulate(Launch& launch, const std::vector<sim::Storage>& storages, Caller& caller) {
+  if (launch.kernel->options.cooperative) check_residence(launch);
   sim::Launch request = describe(launch, storages);
   // Untouched pages of a calloc cost nothing.
   std::unique_ptr<uint64_t, void (*)(void*)> records(nullptr, std::free);

@@ -188,6 +188,7 @@ void update(Warp& warp, const Instruction& instruction, Mask lanes) {
     warp.cluster.note_progress();
   else
     warp.note_poll(Wait::memory);
+  warp.cluster.changes += changed;
   warp.cluster.has_polled |= !changed;
 }
 

@@ -91,6 +91,7 @@ class Cluster {
   Round run_round();
 
   void note_progress() { ++progress_; }
+  uint64_t progress() const { return progress_; }
   /// Whether any thread polls memory, which another block might be the one to change.
   bool polls_memory() const;
   uint64_t fingerprint() const;
@@ -110,6 +111,8 @@ class Cluster {
   Clock released_maps;  ///< The writes that a tensor map's release fence has covered.
   /// Whether a thread has polled memory of late. A loop with a barrier never stops at its poll.
   bool has_polled = false;
+  /// Stores to global memory, and atomics that changed a value: what no fingerprint shows.
+  uint64_t changes = 0;
   uint64_t idle_rounds = 0;  ///< For how long every thread that could run has only polled.
 
   std::vector<std::byte> scratch;

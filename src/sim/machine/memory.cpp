@@ -185,6 +185,7 @@ void report(Warp& warp, Mask lanes, const Resolved& resolved, const Access& acce
 /// Tells the scheduler and the checks on exits of an access that is in bounds.
 void observe(Warp& warp, const Place& place, const Access& access) {
   if (access.use == Use::write && place.space != Space::local) warp.cluster.note_progress();
+  warp.cluster.changes += access.use == Use::write && place.space == Space::global;
   if (place.block && place.block != &warp.block) place.block->visits.note(warp);
 }
 

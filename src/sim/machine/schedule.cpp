@@ -37,20 +37,61 @@ class DefaultFloatingPoint {
 /// then they may be counting towards a time-out.
 class RepeatFinder {
  public:
+  RepeatFinder(uint64_t first_sample, uint64_t longest_period)
+      : first_sample_(first_sample), longest_period_(longest_period) {}
+
   void reset() { rounds_ = 0; }
 
   template <class Fingerprint>
   bool repeats(Fingerprint fingerprint) {
-    constexpr uint64_t kFirstSample = 8, kLongestPeriod = 6;
     uint64_t sampled = std::bit_floor(++rounds_);
-    if (sampled < kFirstSample || rounds_ - sampled > kLongestPeriod) return false;
+    if (sampled < first_sample_ || rounds_ - sampled > longest_period_) return false;
     if (rounds_ != sampled) return fingerprint() == sample_;
     sample_ = fingerprint();
     return false;
   }
 
  private:
-  uint64_t rounds_ = 0, sample_ = 0;
+  uint64_t first_sample_, longest_period_, rounds_ = 0, sample_ = 0;
+};
+
+using Clusters = std::vector<std::unique_ptr<Cluster>>;
+
+uint64_t fingerprint(const Clusters& clusters) {
+  uint64_t result = 0;
+  for (const auto& cluster : clusters) result = result * 31 + cluster->fingerprint();
+  return result;
+}
+
+/// A loop that polls and meets at a barrier wakes threads in every turn, and so seems to work. It
+/// is endless once registers and shared memory repeat while global memory stays as it is.
+class CircleFinder {
+ public:
+  bool finds(const Clusters& clusters) {
+    uint64_t changes = 0, progress = 0;
+    for (const auto& cluster : clusters) {
+      changes = changes * 31 + cluster->changes + (cluster->turn << 32) + 1;
+      progress += cluster->progress();
+    }
+    if (std::exchange(changes_, changes) != changes) finder_.reset();
+    if (std::exchange(progress_, progress) == progress) return false;
+    return finder_.repeats([&] { return with_shared_memory(clusters); });
+  }
+
+ private:
+  static uint64_t with_shared_memory(const Clusters& clusters) {
+    uint64_t result = fingerprint(clusters);
+    for (const auto& cluster : clusters) {
+      for (const Block& block : cluster->blocks) {
+        const auto* bytes = reinterpret_cast<const char*>(block.shared.data());
+        result = result * 31 + std::hash<std::string_view>{}({bytes, block.shared.size() / 2});
+      }
+    }
+    return result;
+  }
+
+  RepeatFinder finder_{2048, 32};
+  uint64_t changes_ = 0, progress_ = 0;
 };
 
 class Schedule {
@@ -82,8 +123,6 @@ class Schedule {
   }
 
  private:
-  using Clusters = std::vector<std::unique_ptr<Cluster>>;
-
   struct Worker {
     Clusters spare;
     std::pair<uint64_t, uint64_t> turns;  ///< Claimed, and not yet started.
@@ -152,7 +191,8 @@ class Schedule {
 
   void run_clusters(Clusters& resident, bool on_launching_thread) {
     Worker worker;
-    RepeatFinder finder;
+    RepeatFinder finder(8, 6);
+    CircleFinder circles;
     for (uint64_t round = 1; !resident.empty() || admit(resident, worker); ++round) {
       if (on_launching_thread) poll_host();
       if (resident.front()->turn >= end_) return;
@@ -189,16 +229,21 @@ class Schedule {
       for (auto& cluster : resident) cluster->idle_rounds = idle ? cluster->idle_rounds + 1 : 0;
       if (!idle) {
         finder.reset();
+        if (!resident.empty() && circles.finds(resident) && !make_company(resident, worker))
+          return report_fault(*resident.front(), resident.front()->deadlock());
       } else if (finder.repeats([&] { return fingerprint(resident); })) {
         return report_fault(*resident.front(), resident.front()->deadlock());
       }
     }
   }
 
-  static uint64_t fingerprint(const Clusters& clusters) {
-    uint64_t result = 0;
-    for (const auto& cluster : clusters) result = result * 31 + cluster->fingerprint();
-    return result;
+  /// Starts more clusters beside those that wait, if a later one could end the wait.
+  bool make_company(Clusters& resident, Worker& worker) {
+    if (!grid_.kernel.blocks_communicate) return false;
+    if (threads_ > 1) throw Contention{};
+    const size_t waiting = resident.size();
+    while (resident.size() < 2 * waiting && admit(resident, worker)) continue;
+    return resident.size() > waiting;
   }
 
   /// Lower clusters still run to their end, as one of them may fault too.
