@@ -50,6 +50,7 @@ def assert_as_accurate_as_pytorch(given, causal=False, scale=None):
         (64, True, torch.bfloat16),
         (128, False, torch.bfloat16),
         (128, True, torch.float16),
+        (256, False, torch.float16),
         (256, True, torch.bfloat16),
         (40, False, torch.bfloat16),
     ],
@@ -57,6 +58,11 @@ def assert_as_accurate_as_pytorch(given, causal=False, scale=None):
 def test_grouped_heads_of_ragged_lengths(place, size, causal, dtype):
     for queries, keys in [(261, 135), (71, 301)]:
         assert_as_accurate_as_pytorch(tensors(place, 4, 2, queries, keys, size, dtype), causal)
+
+
+@pytest.mark.parametrize(("queries", "size"), [(40, 1), (5, 64)])
+def test_tiny_heads_are_as_accurate(place, queries, size):
+    assert_as_accurate_as_pytorch(tensors(place, 8, 8, queries, 70, size))
 
 
 def test_sharp_weights_are_as_accurate(place):
@@ -75,7 +81,7 @@ def test_heads_may_lie_within_rows_and_the_gradient_may_be_a_broadcast(place):
     assert_as_accurate_as_pytorch([*views, slopes[..., :1].expand_as(slopes)])
 
 
-@pytest.mark.parametrize("size", [128, 40])
+@pytest.mark.parametrize("size", [256, 128, 40])
 def test_very_low_scores_give_keys_past_the_end_no_weight(place, size):
     q, k, v, slopes = tensors(place, 1, 1, 20, 30, size)
     q[..., 0], k[..., 0] = 40, -40

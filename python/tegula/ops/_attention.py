@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from typing import Any
 
 from .. import _native, cute
-from . import _attention_backward, _attention_forward, _attention_portable
+from . import _attention_backward, _attention_backward_wide, _attention_forward, _attention_portable
 from ._autograd import differentiable
 from ._copy import copy
 from ._launch import Vectors, launch
@@ -142,7 +142,8 @@ def backward(gradient: Any, needed: Sequence[bool], *saved: Any) -> Sequence[Any
         sums = allocate((batches, heads, padded, size), out, "float32")
         _attention_portable.prepare(out, d_out, log_totals, statistics, sums)
         arguments = _vectors(*inputs, d_out), _vectors(*gradients), *_vectors(statistics, sums)
-        launch(_attention_backward.differentiate, out.device, (plan,), *arguments, scale)
+        consume = _attention_backward_wide.consume if plan.is_wide else _attention_backward.consume
+        launch(_attention_backward.differentiate, out.device, (plan, consume), *arguments, scale)
     else:
         _attention_portable.prepare(out, d_out, log_totals, statistics, None)
         _attention_portable.differentiate([*inputs, d_out], gradients, statistics, scale, causal)
