@@ -5,7 +5,7 @@ import numpy as np
 
 BF16 = ml_dtypes.bfloat16
 # Rows that need a block, a cluster, and more than a cluster holds.
-WIDE_SHAPES = [(3, 5000), (3, 40_008), (1, 270_000)]
+WIDE_SHAPES = [(3, 5000), (3, 40_008), (9, 20_001), (1, 270_000)]
 
 
 def random(shape, dtype, seed=0):

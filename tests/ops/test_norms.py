@@ -46,8 +46,14 @@ def test_wide_rows_and_their_derivatives_are_right(device, target, shape):
 
 
 @pytest.mark.parametrize("centres", [False, True])
-def test_a_cluster_takes_many_rows_in_turn(device, centres):
-    check(device, random((19, 20_000), BF16), centres)
+@pytest.mark.parametrize("width", [20_000, 20_004])
+def test_a_cluster_takes_many_rows_in_turn(device, centres, width):
+    check(device, random((19, width), BF16), centres)
+
+
+@pytest.mark.parametrize("view", [lambda x: x[0], lambda x: x[:, 1:]])
+def test_a_team_takes_many_odd_rows_in_turn(device, view):
+    check(device, random((2, 301, 259), BF16), centres=True, view=view)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, np.float32])
@@ -59,10 +65,23 @@ def test_views_work(device):
     check(device, random((40, 3, 30), np.float32), True, view=lambda x: x.swapaxes(0, 2)[1::2])
 
 
-def test_a_large_mean_does_not_cancel_the_variance(device):
-    x = 4096 + random((3, 600), np.float32)
-    result = device.numpy(layer_norm(device.array(x)))
-    np.testing.assert_allclose(result, exact(x, 1, 0, x, True)[0], atol=1e-3)
+@pytest.mark.parametrize("width", [3, 600, 40_001])
+def test_a_large_mean_costs_no_accuracy(device, width):
+    check(device, 4096 + random((3, width), np.float32), centres=True)
+
+
+@pytest.mark.parametrize("dtype", [BF16, np.float32])
+@pytest.mark.parametrize("width", [3, 1000, 40_001])
+def test_a_row_of_equal_values_becomes_zeros(device, dtype, width):
+    x = np.repeat(100 * random((9, 1), dtype), width, axis=1).astype(dtype)
+    assert not device.numpy(layer_norm(device.array(x))).any()
+
+
+def test_a_row_may_start_far_from_its_mean(device):
+    x = random((2, 70_000), np.float16)
+    x[0, :9000] += 1000
+    x[1, 0] = 60_000
+    check(device, x, centres=True)
 
 
 def test_a_row_of_one_column_becomes_the_bias(device):

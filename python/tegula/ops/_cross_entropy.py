@@ -14,7 +14,7 @@ from ._team import Plan, Team, total
 
 FORWARD = (
     Tuning(threads=64, held=32, chunk=32),
-    Tuning(threads=256, held=64, blocks=16, stages=1, registers=40),
+    Tuning(threads=256, held=64, blocks=16, stages=1, registers=48, chunk=32),
     Tuning(threads=256, held=0, blocks=8, chunk=32),
 )
 BACKWARD = (
@@ -50,13 +50,13 @@ def forward(
         refuse(f"`ignore_index` must be an integer of 64 bits, not {ignored!r}")
     if scores.is_empty and not labels.is_empty:
         refuse(f"`logits` has the shape {scores.shape}, and so no classes")
-    per_row = losses, counted, peaks, masses = [
-        allocate(labels.shape, scores, "float32") for _ in range(4)
-    ]
+    losses, peaks, masses = (allocate(labels.shape, scores, "float32") for _ in range(3))
+    counted = None if reduction == "none" else allocate(labels.shape, scores, "float32")
     if not labels.is_empty:
         teams = schedule(FORWARD, [scores])
-        teams.launch(cross_entropy_kernel, [scores], [labels, *per_row], others=[int(ignored)])
-    loss, count = (losses, None) if reduction == "none" else _reduce(losses, counted, reduction)
+        per_row = labels, losses, counted, peaks, masses
+        teams.launch(cross_entropy_kernel, [scores], per_row, others=[int(ignored)])
+    loss, count = _reduce(losses, counted, reduction) if counted else (losses, None)
     saved = logits, target, peaks.tensor, masses.tensor, count and count.tensor, int(ignored)
     return loss.tensor, saved
 
@@ -87,7 +87,7 @@ def backward(
     if not scores.is_empty:
         per_row = [Operand("saved", each) for each in (target, peaks, masses, gradient)]
         others = [None if count is None else Operand("count", count), ignored]
-        teams = schedule(BACKWARD, [scores], reduces=False)
+        teams = schedule(BACKWARD, [scores], reduces=False, outputs=[slopes])
         teams.launch(cross_entropy_backward_kernel, [scores, slopes], per_row, others=others)
     return [slopes.tensor]
 
@@ -98,12 +98,12 @@ def cross_entropy_kernel(
     logits: cute.Tensor,
     target: cute.Tensor,
     losses: cute.Tensor,
-    counted: cute.Tensor,
+    counted: Any,
     peaks: cute.Tensor,
     masses: cute.Tensor,
     ignored: Any,
 ) -> None:
-    team = Team(plan, logits.shape)
+    team = Team(plan, logits)
     source = team.reader(logits, fill=-math.inf)
     for turn in team.turns():
         row = team.begin(turn)
@@ -113,14 +113,16 @@ def cross_entropy_kernel(
         if row.is_mine:
             counts = label != ignored
             losses[row.index] = peak - chosen + cute.math.log(mass) if counts else 0.0
-            counted[row.index], peaks[row.index], masses[row.index] = float(counts), peak, mass
+            peaks[row.index], masses[row.index] = peak, mass
+            if counted is not None:
+                counted[row.index] = float(counts)
 
 
 @cute.kernel
 def total_loss_kernel(
     plan: Plan, losses: cute.Tensor, counted: cute.Tensor, loss: cute.Tensor, count: Any
 ) -> None:
-    team = Team(plan, losses.shape)
+    team = Team(plan, losses)
     terms, ones = team.reader(losses), team.reader(counted)
     for turn in team.turns():
         row = team.begin(turn)
@@ -149,7 +151,7 @@ def cross_entropy_backward_kernel(
     ignored: Any,
 ) -> None:
     """dlogits = (softmax(logits) - 1 at the target) * dloss."""
-    team = Team(plan, logits.shape)
+    team = Team(plan, logits)
     source = team.reader(logits)
     for turn in team.turns():
         row = team.begin(turn)

@@ -14,7 +14,8 @@ from ._autograd import differentiable
 from ._launch import launch
 from ._operands import FLOATS, Operand, allocate, refuse, result
 from ._rows import Tuning, float_rows, schedule
-from ._team import ColumnSums, Plan, Reader, Row, Team, square, total
+from ._team import ColumnSums, Plan, Reader, Row, Team, dot, total
+from ._team_reducer import Parts
 
 _NARROW = Tuning(threads=256, held=32, chunk=8)
 _WIDE = (
@@ -22,12 +23,21 @@ _WIDE = (
     Tuning(threads=512, held=128, blocks=16, stages=1),
     Tuning(threads=512, held=0, blocks=8, chunk=32),
 )
-RMS_FORWARD = _NARROW, *_WIDE
-LAYER_FORWARD = (
+# Several rows for a team spare it the reading of its weights and biases for each. That matters most
+# in peeled rows, whose vectors do not line up with those of the weights.
+RMS_FORWARD = (
     _NARROW,
     Tuning(threads=256, held=64, stages=1, registers=48),
-    # Several rows for a team spare it the reading of its weights and biases for each.
+    Tuning(threads=128, held=64, blocks=16, stages=2, turns=8, registers=128, peeled=True),
+    *_WIDE,
+)
+LAYER_FORWARD = (
+    Tuning(threads=128, held=32, blocks=2, stages=2, turns=8, registers=80, peeled=True),
+    Tuning(threads=128, held=64, blocks=16, stages=2, turns=8, registers=128, peeled=True),
+    _NARROW,
+    Tuning(threads=256, held=64, stages=1, registers=48),
     Tuning(threads=128, held=32, blocks=8, stages=2, turns=4, registers=80),
+    Tuning(threads=128, held=64, blocks=16, stages=2, turns=4, registers=128, keeps=True),
     *_WIDE,
 )
 _STREAMED = Tuning(threads=512, held=0, blocks=8, turns=0, registers=128)
@@ -79,7 +89,9 @@ def forward(
     target = result(out, source.shape, source)
     target.require_apart(source, *parameters)
     if not source.is_empty:
-        teams = schedule(LAYER_FORWARD if centres else RMS_FORWARD, [source], parameters)
+        teams = schedule(
+            LAYER_FORWARD if centres else RMS_FORWARD, [source], parameters, outputs=[target]
+        )
         teams.launch(norm_kernel, [source, target], [], parameters, [float(eps)], (centres,))
     return target.tensor, [x, weight, bias, float(eps), centres]
 
@@ -102,7 +114,7 @@ def backward(
         budget = max(math.prod(source.shape) * source.dtype.bytes // 12, _SMALL_BYTES)
         most = max(budget // (4 * width * sum(map(bool, sums))), 1) if any(sums) else None
         tunings = LAYER_BACKWARD if centres else RMS_BACKWARD
-        teams = schedule(tunings, [source, slopes], [gains], most_teams=most)
+        teams = schedule(tunings, [source, slopes], [gains], most_teams=most, outputs=[dx])
         partial = [each and allocate((teams.teams, width), source, "float32") for each in sums]
         matrices = [source, slopes, dx]
         teams.launch(norm_backward_kernel, matrices, [], [gains, *partial], [eps], (centres,))
@@ -113,40 +125,87 @@ def backward(
     return [dx.tensor, *(each and each.tensor for each in sums)]
 
 
-class Deviations:
-    """A row's values less their mean or, for RMS normalisation, as they are."""
+def _deviations(row: Row, source: Reader, chunk: Any, centre: Any) -> cute.TensorSSA:
+    """A chunk's values less `centre`, if there is one. Beyond the row's end they are 0."""
+    values = row.load(source, chunk)
+    return values if centre is None else values - cute.where(row.inside(chunk), centre, 0.0)
 
-    def __init__(self, team: Team, row: Row, source: Reader, centres: bool) -> None:
-        self._row, self._source, self._mean = row, source, None
-        if centres:
-            mass = cute.Float32(0)
-            for chunk in team.chunks():
-                mass += total(row.load(source, chunk))
-            self._mean = row.sum(mass) / cute.Float32(team.width)
 
-    def load(self, chunk: Any) -> cute.TensorSSA:
-        values = self._row.load(self._source, chunk)
+def _count(row: Row, chunk: Any) -> Any:
+    return total(row.inside(chunk).to(cute.Float32))
+
+
+def _average(mass: Any, count: Any) -> Any:
+    return mass * arch.rcp_approx(arch.fmax(count, 1.0))
+
+
+def _moments(team: Team, row: Row, source: Reader) -> Sequence[Any]:
+    """A centre close to a row's mean, and the sums of its deviations from that and their squares.
+
+    Each thread starts from a centre of its own, so that the team needs only one exchange.
+    """
+    # A centre far from the mean would cancel some bits of the variance. 16-bit results can spare
+    # those, so the first chunk will do.
+    mass = count = cute.Float32(0)
+    chunks = team.chunks()
+    for chunk in chunks if source.tensor.element_type.width > 16 else [0]:
+        mass, count = mass + total(row.load(source, chunk)), count + _count(row, chunk)
+    centre = _average(mass, count)
+    count = excess = squares = cute.Float32(0)
+    for chunk in team.chunks():
+        values = _deviations(row, source, chunk, centre)
+        count += _count(row, chunk)
+        excess, squares = excess + total(values), squares + dot(values, values)
+    return row.merge(_merge_moments, count, centre, excess, squares)[1:]
+
+
+def _merge_moments(parts: Parts, count: Any, centre: Any, excess: Any, squares: Any) -> Any:
+    whole = parts.sum(count)
+    middle = _average(parts.sum(count * centre + excess), whole)
+    shift = centre - middle
+    moved = excess + count * shift
+    return whole, middle, parts.sum(moved), parts.sum(squares + shift * (excess + moved))
+
+
+class Normaliser:
+    """Made from a row's `_moments`. For RMS normalisation there is no centre."""
+
+    def __init__(self, team: Team, eps: Any, centre: Any, excess: Any, squares: Any) -> None:
+        width = cute.Float32(team.width)
+        variance, self._mean = squares * (1.0 / width), None
+        if centre is not None:
+            self.offset = excess / width  # of the mean from the centre
+            variance = arch.fmax(variance - self.offset * self.offset, 0.0, nan=True)
+            # In a row of close values, what rounding takes from the mean matters.
+            self._mean = centre + self.offset
+            self._lost = self.offset - (self._mean - centre)
+        self.scale = cute.math.rsqrt(variance + eps)
+
+    def apply(self, values: cute.TensorSSA) -> cute.TensorSSA:
         if self._mean is None:
-            return values
-        return values - cute.where(self._row.inside(chunk), self._mean, 0.0)
+            return values * self.scale
+        return (values - self._mean) * self.scale - self._lost * self.scale
 
 
 @cute.kernel
 def norm_kernel(
     plan: Plan, x: cute.Tensor, y: cute.Tensor, weight: Any, bias: Any, eps: Any, centres: bool
 ) -> None:
-    team = Team(plan, x.shape)
+    team = Team(plan, x)
     source = team.reader(x)
     gains, shifts = (None if each is None else team.reader(each) for each in (weight, bias))
-    per_column = 1.0 / cute.Float32(team.width)
     for turn in team.turns():
         row = team.begin(turn)
-        deviations, squares = Deviations(team, row, source, centres), cute.Float32(0)
+        if centres:
+            normaliser = Normaliser(team, eps, *_moments(team, row, source))
+        else:
+            squares = cute.Float32(0)
+            for chunk in team.chunks():
+                values = row.load(source, chunk)
+                squares += dot(values, values)
+            normaliser = Normaliser(team, eps, None, None, row.sum(squares))
         for chunk in team.chunks():
-            squares += total(square(deviations.load(chunk)))
-        scale = cute.math.rsqrt(row.sum(squares) * per_column + eps)
-        for chunk in team.chunks():
-            values = deviations.load(chunk) * scale
+            values = normaliser.apply(row.load(source, chunk))
             if gains:
                 values *= row.load(gains, chunk)
             if shifts:
@@ -170,7 +229,7 @@ def norm_backward_kernel(
 
     The row's statistics are computed again, which costs less than waiting for saved ones.
     """
-    team = Team(plan, x.shape)
+    team = Team(plan, x)
     source, slopes = team.reader(x), team.reader(dy)
     gains = None if weight is None else team.reader(weight)
     weight_sums, bias_sums = (
@@ -179,23 +238,30 @@ def norm_backward_kernel(
     per_column = 1.0 / cute.Float32(team.width)
     for turn in team.turns():
         row = team.begin(turn)
-        deviations = Deviations(team, row, source, centres)
-        squares = along = drift = cute.Float32(0)
+        centre = None
+        if centres:
+            mass = cute.Float32(0)
+            for chunk in team.chunks():
+                mass += total(row.load(source, chunk))
+            centre = row.sum(mass) * per_column
+        excess = squares = along = drift = cute.Float32(0)
         for chunk in team.chunks():
-            values, slope = deviations.load(chunk), row.load(slopes, chunk)
+            values, slope = _deviations(row, source, chunk, centre), row.load(slopes, chunk)
             if gains:
                 slope *= row.load(gains, chunk)
-            squares += total(square(values))
-            along += total(slope * values)
-            drift += total(slope)
+            excess, squares = excess + total(values), squares + dot(values, values)
+            along, drift = along + dot(slope, values), drift + total(slope)
         if centres:
-            squares, along, drift = row.sums(squares, along, drift)
+            excess, squares, along, drift = row.sums(excess, squares, along, drift)
         else:
             squares, along = row.sums(squares, along)
-        scale = cute.math.rsqrt(squares * per_column + eps) if row.exists else 0.0
+        normaliser = Normaliser(team, eps, centre, excess, squares)
+        scale = normaliser.scale = normaliser.scale if row.exists else 0.0
+        if centres:
+            along -= normaliser.offset * drift
         along, drift = along * per_column * scale, drift * per_column
         for chunk in team.chunks():
-            normal, slope = deviations.load(chunk) * scale, row.load(slopes, chunk)
+            normal, slope = normaliser.apply(row.load(source, chunk)), row.load(slopes, chunk)
             if weight_sums:
                 weight_sums.add(chunk, slope * normal)
             if bias_sums:

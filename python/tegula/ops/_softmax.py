@@ -8,7 +8,8 @@ from .. import cute
 from ._autograd import differentiable
 from ._operands import Operand, allocate, refuse, result
 from ._rows import Tuning, float_rows, schedule
-from ._team import Plan, Reader, Row, Team, total
+from ._team import Plan, Reader, Row, Team, dot, total
+from ._team_reducer import Parts
 
 _LOG2_E = math.log2(math.e)
 _LOWEST = -3.4028234663852886e38  # the least finite float32
@@ -42,7 +43,7 @@ def forward(out: Any, x: Any) -> tuple[Any, Sequence[Any]]:
     if not target.is_same_view(source) and target.overlaps(source):
         refuse("`out` overlaps `x`, and is not `x` itself")
     if not source.is_empty:
-        schedule(FORWARD, [source]).launch(softmax_kernel, [source, target])
+        schedule(FORWARD, [source], outputs=[target]).launch(softmax_kernel, [source, target])
     return target.tensor, [target.tensor]
 
 
@@ -50,7 +51,7 @@ def backward(gradient: Any, needed: Sequence[bool], y: Any) -> Sequence[Any]:
     inputs = [Operand("y", y), Operand("gradient", gradient)]
     dx = allocate(inputs[0].shape, inputs[0])
     if not dx.is_empty:
-        schedule(BACKWARD, inputs).launch(softmax_backward_kernel, [*inputs, dx])
+        schedule(BACKWARD, inputs, outputs=[dx]).launch(softmax_backward_kernel, [*inputs, dx])
     return [dx.tensor]
 
 
@@ -59,21 +60,24 @@ def exp_below(values: Any, peak: Any) -> Any:
     return cute.math.exp2((values - peak) * _LOG2_E, fastmath=True)
 
 
-def peak_and_mass(team: Team, row: Row, source: Reader) -> tuple[Any, Any]:
+def peak_and_mass(team: Team, row: Row, source: Reader) -> Sequence[Any]:
     """A row's largest value, and its sum of `exp(value - peak)`, in one pass."""
     # The peak stays finite, so that a thread which sees only -inf contributes 0 and not NaN.
     peak, mass = cute.Float32(_LOWEST), cute.Float32(0)
     for chunk in team.chunks():
-        values = row.load(source, chunk)
-        higher = values.reduce(cute.ReductionOp.MAX, peak, 0)
+        values, higher = row.load(source, chunk), row.peak(source, chunk, peak)
         peak, mass = higher, mass * exp_below(peak, higher) + total(exp_below(values, higher))
-    highest = row.max(peak)
-    return highest, row.sum(mass * exp_below(peak, highest))
+    return row.merge(_merge_masses, peak, mass)
+
+
+def _merge_masses(parts: Parts, peak: Any, mass: Any) -> tuple[Any, Any]:
+    highest = parts.max(peak)
+    return highest, parts.sum(mass * exp_below(peak, highest))
 
 
 @cute.kernel
 def softmax_kernel(plan: Plan, x: cute.Tensor, y: cute.Tensor) -> None:
-    team = Team(plan, x.shape)
+    team = Team(plan, x)
     source = team.reader(x, fill=-math.inf)
     for turn in team.turns():
         row = team.begin(turn)
@@ -85,13 +89,13 @@ def softmax_kernel(plan: Plan, x: cute.Tensor, y: cute.Tensor) -> None:
 
 @cute.kernel
 def softmax_backward_kernel(plan: Plan, y: cute.Tensor, dy: cute.Tensor, dx: cute.Tensor) -> None:
-    team = Team(plan, y.shape)
+    team = Team(plan, y)
     shares, slopes = team.reader(y), team.reader(dy)
     for turn in team.turns():
         row = team.begin(turn)
         mean = cute.Float32(0)
         for chunk in team.chunks():
-            mean += total(row.load(shares, chunk) * row.load(slopes, chunk))
+            mean += dot(row.load(shares, chunk), row.load(slopes, chunk))
         mean = row.sum(mean)
         for chunk in team.chunks():
             row.store(dx, chunk, row.load(shares, chunk) * (row.load(slopes, chunk) - mean))

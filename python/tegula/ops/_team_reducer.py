@@ -1,18 +1,46 @@
-"""Combines a value from each thread of a team: across a warp, then a block or a cluster."""
+"""Merges what each thread of a team has found: across a warp, then a block or a cluster."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import cute
 from ..cute import arch
 
-_MOST_VALUES = 3
-_SEND = "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.f32 [{$r0}], {$r1}, [{$r2}];"
+_MOST_VALUES = 4
+_SEND = "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes"
+_SEND_BY_COUNT = {
+    1: _SEND + ".f32 [{$r0}], {$r2}, [{$r1}];",
+    2: _SEND + ".v2.f32 [{$r0}], {{$r2}, {$r3}}, [{$r1}];",
+    4: _SEND + ".v4.f32 [{$r0}], {{$r2}, {$r3}, {$r4}, {$r5}}, [{$r1}];",
+}
+
+
+class Parts:
+    """The parts of a row that some lanes of a warp know about. A lane may have several."""
+
+    def __init__(self, lanes: int) -> None:
+        self._lanes = lanes
+
+    def sum(self, values: Any) -> Any:
+        return self._reduce(operator.add, values)
+
+    def max(self, values: Any) -> Any:
+        return self._reduce(arch.fmax, values)
+
+    def _reduce(self, operation: Callable[[Any, Any], Any], values: Any) -> Any:
+        if isinstance(values, cute.TensorSSA):
+            values = functools.reduce(operation, [values[i] for i in range(cute.size(values))])
+        return arch.warp_reduction(values, operation, self._lanes)
+
+
+# `rule(parts, *values)` takes values that describe each part, and gives those of their union.
+Rule = Callable[..., Sequence[Any]]
 
 
 class Reducer:
-    """Every warp posts its result to every block, and then combines all that its block received.
+    """Every warp posts its result to every block, and then merges all that its block received.
 
     The order is fixed, so results are the same in every thread and on every run. Rounds alternate
     between two mailboxes: no warp can be two rounds ahead of another.
@@ -27,7 +55,7 @@ class Reducer:
             return
         memory = cute.utils.SmemAllocator()
         self._thread = arch.thread_idx()[0]
-        self._mailboxes = memory.allocate_tensor(cute.Float32, (self._warps, _MOST_VALUES, 2))
+        self._mailboxes = memory.allocate_tensor(cute.Float32, (_MOST_VALUES * self._warps, 2), 16)
         if blocks > 1:
             self._barriers = memory.allocate_array(cute.Int64, 2)
             if self._thread == 0:
@@ -36,31 +64,33 @@ class Reducer:
             arch.mbarrier_init_fence()
             arch.cluster_arrive_relaxed()
 
-    def combine(self, operation: Callable[[Any, Any], Any], values: Sequence[Any]) -> list[Any]:
-        lanes = min(self._threads, arch.WARP_SIZE)
-        values = [arch.warp_reduction(value, operation, lanes) for value in values]
+    def merge(self, rule: Rule, values: Sequence[Any]) -> Sequence[Any]:
+        values = rule(Parts(min(self._threads, arch.WARP_SIZE)), *values)
         if self._warps <= 1:
             return values
-        mailbox = self._mailboxes[None, None, self._round & 1]
+        # A letter is one vector, so three values travel as four.
+        letter = [*values, values[0]] if len(values) == 3 else values
+        mailbox = cute.composition(
+            self._mailboxes[None, self._round & 1], cute.make_layout((len(letter), self._warps))
+        )
         if self._blocks > 1:
-            self._post_to_cluster(mailbox, values)
+            self._post_to_cluster(mailbox, letter)
         else:
-            self._post_to_block(mailbox, values)
+            self._post_to_block(mailbox, letter)
         self._round += 1
         lanes = min(self._warps, arch.WARP_SIZE)
-        mine = [self._thread % lanes + start for start in range(0, self._warps, lanes)]
-        received = [[mailbox[warp, i] for warp in mine] for i in range(len(values))]
-        values = [functools.reduce(operation, each) for each in received]
-        return [arch.warp_reduction(value, operation, lanes) for value in values]
+        by_lane = cute.make_layout((len(letter), lanes, self._warps // lanes))
+        mine = cute.composition(mailbox, by_lane)[None, self._thread % lanes, None].load()
+        return rule(Parts(lanes), *[mine[i, None] for i in range(len(values))])
 
-    def _post_to_block(self, mailbox: cute.Tensor, values: Sequence[Any]) -> None:
+    def _post_to_block(self, mailbox: cute.Tensor, letter: Sequence[Any]) -> None:
         warp, lane = divmod(self._thread, arch.WARP_SIZE)
         if lane == 0:
-            for i, value in enumerate(values):
-                mailbox[warp, i] = value
+            for i, value in enumerate(letter):
+                mailbox[i, warp] = value
         arch.sync_threads()
 
-    def _post_to_cluster(self, mailbox: cute.Tensor, values: Sequence[Any]) -> None:
+    def _post_to_cluster(self, mailbox: cute.Tensor, letter: Sequence[Any]) -> None:
         """The cluster's own barrier would also wait for the last row's stores. This does not."""
         member = arch.block_idx()[0] % self._blocks * self._threads + self._thread
         warp, lane = divmod(member, arch.WARP_SIZE)
@@ -68,10 +98,9 @@ class Reducer:
         if self._round == 0:
             arch.cluster_wait()  # for every block's barriers to exist
         if self._thread == 0:
-            arch.mbarrier_arrive_and_expect_tx(barrier, 4 * len(values) * self._warps)
+            arch.mbarrier_arrive_and_expect_tx(barrier, 4 * cute.size(mailbox))
         arch.sync_warp()  # all lanes have read the last round's mailbox
         if lane < self._blocks:
-            for i, value in enumerate(values):
-                place = arch.mapa(mailbox.iterator + mailbox.layout((warp, i)), lane)
-                arch.inline_ptx(_SEND, read_only_args=[place, value, arch.mapa(barrier, lane)])
+            places = [arch.mapa(each, lane) for each in (mailbox[None, warp].iterator, barrier)]
+            arch.inline_ptx(_SEND_BY_COUNT[len(letter)], read_only_args=[*places, *letter])
         arch.mbarrier_wait(barrier, self._round >> 1 & 1)
