@@ -1,6 +1,7 @@
 """What the runtime asks about other libraries' objects. It imports none that the user has not."""
 
 import atexit
+import contextlib
 import dataclasses
 import functools
 import importlib.util
@@ -14,10 +15,10 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import _annotations, _native
+from . import _annotations, _native, _rehearsal
 from ._checking import reachable_tensors as reachable_tensors
 from ._errors import KernelFault, KernelWarning
-from ._native import Category, Meaning, Scalar
+from ._native import Category, Framework, Meaning, Scalar
 from ._reporting import add_to_reports as add_to_reports
 
 _SCALARS = {_native.Type(x).name: x for x in Scalar if x not in (Scalar.Pointer, Scalar.TensorMap)}
@@ -37,6 +38,7 @@ _EXACT_CATEGORIES: dict[type, Category] = {
 # By these a class of a program for the CuTe DSL says that it holds run-time values.
 _ARGUMENT_PROTOCOLS = ("__c_pointers__", "__extract_mlir_values__")
 _OUR_VALUES = ("Layout", "ComposedLayout", "Swizzle", "dtype")
+_JAX_ARRAYS = {("jax", "Array"), ("jax", "Tracer"), ("jaxlib", "ArrayImpl")}
 _CUDA_DEVICE_TYPES = (2, 13)  # DLPack's numbers, as are these two
 _NO_SYNCHRONISATION = -1
 _LEGACY_DEFAULT_STREAM = 1
@@ -48,6 +50,12 @@ class Classification(NamedTuple):
     getter: Callable[[Any], Any] | None = None
     scalar: Scalar | None = None
     fields: tuple[tuple[str, Meaning | Scalar], ...] = ()
+    framework: Framework = Framework.Other
+    may_exchange: bool = False  # through DLPack's table of C functions, if the class has one
+
+
+class Unreadable(Exception):
+    """Why a tensor cannot be passed. The runtime puts the argument's name before that."""
 
 
 def stream_handle(stream: Any) -> int:
@@ -88,8 +96,13 @@ def classify(cls: Any) -> Classification:
         return Classification(Category.Real)  # as `1 / numpy.sqrt(n)` is meant
     if ("numpy", "generic") in bases and (scalar := _SCALARS.get(cls.__name__.rstrip("_"))):
         return Classification(Category.Typed, operator.methodcaller("item"), scalar)
-    if hasattr(cls, "__dlpack__") or cls.__name__ == "PyCapsule":
-        return Classification(Category.Exported)
+    if ("torch", "Tensor") in bases:
+        is_real = ("torch", "FakeTensor") not in bases
+        return Classification(Category.Exported, framework=Framework.Torch, may_exchange=is_real)
+    if not _JAX_ARRAYS.isdisjoint(bases):
+        return Classification(Category.Exported, framework=Framework.Jax)
+    if hasattr(cls, "__dlpack__") or hasattr(cls, "__tegula_view__") or cls.__name__ == "PyCapsule":
+        return Classification(Category.Exported, may_exchange=True)
     if _annotations.is_stream_type(cls):
         return Classification(Category.Stream, _stream_getter(cls))
     if issubclass(cls, tuple) and hasattr(cls, "_fields"):
@@ -142,12 +155,60 @@ def current_stream(device: int, tensors: list[Any]) -> int:
     return int(cupy.cuda.get_current_stream(device).ptr) if cupy else 0
 
 
+def is_traced_by_dynamo() -> bool:
+    """Whether `torch.compile` is reading the caller's bytecode. Whenever this runs, it is not."""
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_dynamo_compiling()
+
+
+def needs_operators(torch: Any, tensors: list[Any]) -> bool:
+    """Whether work on these tensors must go through PyTorch's dispatcher, as it is being traced."""
+    if torch._C._len_torch_dispatch_stack():
+        return True
+    for tensor in tensors:
+        if tensor.is_meta or type(tensor).__name__ in ("FakeTensor", "FunctionalTensor"):
+            return True
+    return False
+
+
+def torch_functions() -> tuple[Any, ...]:
+    """What a launch calls: whether a tensor is negated, to count writes, and whether to."""
+    core = sys.modules["torch"]._C
+    # The last is false in inference mode, and in the `forward` of an `autograd.Function`, whose
+    # author tells autograd of writes by `mark_dirty`, and may know that they do no harm.
+    return core.TensorBase.is_neg, core._increment_version, core._is_fwd_grad_enabled
+
+
+def require_memory(tensor: Any) -> None:
+    """Refuses a PyTorch tensor whose storage is only a pretence."""
+    if type(tensor).__name__ in ("FakeTensor", "FunctionalTensor"):
+        hint = "hint: outside `torch.compile`, launch from a `tegula.torch.custom_op`"
+        raise Unreadable(f"is being traced by PyTorch, and has no memory\n{hint}")
+    if not tensor.numel():
+        return
+    if tensor._is_zerotensor():
+        raise Unreadable("is one of PyTorch's lazy zeros, and has no memory\nhint: use `.clone()`")
+    with contextlib.suppress(RuntimeError):
+        if tensor.untyped_storage().data_ptr():
+            return
+    raise Unreadable(f"is a {type(tensor).__name__} that has elements but no memory of its own")
+
+
 def export(tensor: Any) -> Any:
-    """A DLPack capsule, whose contents are ready on the current stream."""
+    """A DLPack capsule, whose contents are ready on the current stream; or a stand-in's view."""
+    if hasattr(type(tensor), "__tegula_view__"):
+        return tensor.__tegula_view__()
+    if (jax := sys.modules.get("jax")) and isinstance(tensor, jax.core.Tracer):
+        hint = "hint: launch from a `tegula.jax.custom_call`, with this as an argument"
+        raise Unreadable(f"is being traced by JAX, and has no memory\n{hint}")
     if not hasattr(tensor, "__dlpack__"):
         return tensor
     package = _framework_of(tensor)
     if package == "torch":
+        rehearsal = type(tensor).__name__ == "FakeTensor" and _rehearsal.current()
+        if rehearsal and (view := rehearsal.view_of(tensor)):
+            return view
+        require_memory(tensor)
         tensor = tensor.detach()
     device_type, device = tensor.__dlpack_device__()
     options = {}

@@ -8,7 +8,7 @@ nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 target_link_libraries(_native PRIVATE tegula_runtime)
 # nanobind optimises for size, but every launch goes through these.
 set_source_files_properties(arguments.cpp block_arguments.cpp block_dispatch.cpp caller.cpp
-  dispatch.cpp frameworks.cpp parameters.cpp
+  dispatch.cpp effects.cpp frameworks.cpp parameters.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
 
 if(SKBUILD)

@@ -9,6 +9,7 @@
 #include "python/builder.hpp"
 #include "python/caller.hpp"
 #include "python/dispatch.hpp"
+#include "python/effects.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/gpu.hpp"
 #include "runtime/writes.hpp"
@@ -82,6 +83,7 @@ class BlockKernel {
 
   void run(const Values& values) {
     const runtime::Executable& compiled = executable();
+    if (!admit(*this, compiled, values)) return;
     auto call = [&](runtime::Caller& caller) {
       try {
         compiled.call(values.arguments, caller);
@@ -92,6 +94,7 @@ class BlockKernel {
       }
     };
     within_resources([&] { with_caller(values, std::ref(call)); });
+    announce_writes(compiled, values);
   }
 
   /// Gives its registers, the bytes that it spills, and the most threads that a block can have.

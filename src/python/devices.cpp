@@ -46,6 +46,21 @@ TensorView view_at(uint64_t address, ir::Scalar element) {
   return view;
 }
 
+TensorView view_like(uint64_t address, ir::Scalar element, const std::vector<int64_t>& shape,
+                     const std::vector<int64_t>& strides, Device device) {
+  if (shape.size() != strides.size() || shape.size() > runtime::kMaxRank) {
+    throw nb::value_error("the ranks differ, or are too high");
+  }
+  TensorView view;
+  view.argument.bits = address;
+  view.argument.element = element;
+  view.argument.device = device;
+  view.argument.rank = static_cast<int>(shape.size());
+  std::copy(shape.begin(), shape.end(), view.argument.extents.begin());
+  std::copy(strides.begin(), strides.end(), view.argument.steps.begin());
+  return view;
+}
+
 void bind_categories(nb::module_& module) {
   nb::enum_<Category> category(module, "Category");
   int next = 0;
@@ -88,6 +103,7 @@ void bind_tensors(nb::module_& module) {
   using View = const TensorView&;
   nb::class_<TensorView>(module, "TensorView")
       .def_static("at", view_at, "address"_a, "element"_a)
+      .def_static("like", view_like, "address"_a, "element"_a, "shape"_a, "strides"_a, "device"_a)
       .def_prop_ro("scalar", [](View self) { return self.argument.element; })
       .def_prop_ro("shape", [](View self) { return to_tuple(self.argument.shape()); })
       .def_prop_ro("strides", [](View self) { return to_tuple(self.argument.strides()); })
@@ -140,6 +156,7 @@ void bind_trials(nb::module_& module) {
   module.def("is_capturing", runtime::is_capturing);
   nb::class_<runtime::GpuBuffer>(module, "GpuBuffer")
       .def(nb::init<Device, uint64_t, uint64_t>(), "device"_a, "stream"_a, "bytes"_a)
+      .def_prop_ro("address", &runtime::GpuBuffer::address)
       .def("clear", &runtime::GpuBuffer::clear)
       .def("copy_from", &runtime::GpuBuffer::copy_from)
       .def("copy_to", &runtime::GpuBuffer::copy_to);

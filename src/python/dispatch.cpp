@@ -6,6 +6,7 @@
 
 #include "python/builder.hpp"
 #include "python/caller.hpp"
+#include "python/effects.hpp"
 #include "runtime/executable.hpp"
 #include "runtime/nvrtc.hpp"
 #include "runtime/simulation.hpp"
@@ -59,11 +60,13 @@ class Compiled {
   }
 
   nb::object run(const Values& values) const {
+    if (!admit(*this, executable, values)) return nb::none();
     std::vector<uint64_t> results;
     auto call = [&](runtime::Caller& caller) {
       results = executable.call(values.arguments, caller);
     };
     with_caller(values, std::ref(call));
+    announce_writes(executable, values);
     if (shape_results_.is_none()) return nb::none();
     nb::list numbers;
     for (size_t i = 0; i < results.size(); ++i) {
@@ -183,16 +186,16 @@ void bind_dispatch(nb::module_& module) {
   nb::class_<Dispatcher>(
       module, "Dispatcher",
       caching_slots<Dispatcher>({Py_tp_call, reinterpret_cast<void*>(call_slot<Dispatcher>)}))
-      .def(nb::init<>())
-      .def(
-          "__get__",
-          [](nb::handle self, nb::handle instance, nb::handle) {
-            return instance.is_none() ? nb::borrow(self)
-                                      : nb::steal(PyMethod_New(self.ptr(), instance.ptr()));
-          },
-          "instance"_a.none(), "owner"_a.none() = nb::none(),
-          nb::sig("def __get__(self, instance: object, owner: object = None) -> typing.Any"));
+      .def(nb::init<>());
 
+  module.def(
+      "skip_python_call",
+      [](nb::type_object type) {
+        auto* derived = reinterpret_cast<PyTypeObject*>(type.ptr());
+        derived->tp_call = derived->tp_base->tp_call;
+      },
+      "Makes Python go straight to the `__call__` of a class's base. Its own, which must mean "
+      "the same, is left for tools that read bytecode.");
   module.def("write_late_output", write_late_output, "finish"_a);
 }
 

@@ -14,6 +14,8 @@ using ir::concat;
 using ir::Scalar;
 using runtime::Argument;
 
+constexpr uint64_t kSuspiciouslyLow = uint64_t{1} << 33;
+
 const dlpack::ExchangeApi* find_exchange(nb::handle type) {
   const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
   constexpr const char* kName = "dlpack_exchange_api";
@@ -31,7 +33,8 @@ TypeInfo classify(nb::handle type) {
   for (nb::handle field : answer.attr("fields")) {
     info.fields.emplace_back(field[0], to_annotation(field[1]));
   }
-  if (info.category == Category::Exported) info.exchange = find_exchange(type);
+  info.framework = nb::cast<Framework>(answer.attr("framework"));
+  if (nb::cast<bool>(answer.attr("may_exchange"))) info.exchange = find_exchange(type);
   if (info.exchange) info.category = Category::Exchanged;
   return info;
 }
@@ -40,6 +43,7 @@ TypeInfo classify(nb::handle type) {
 [[noreturn]] void refuse_export(const nb::python_error& error, const Path& path) {
   if (!error.matches(PyExc_Exception)) throw nb::python_error(error);
   const std::string reason = nb::str(error.value()).c_str();
+  if (error.matches(framework_hook("Unreadable"))) path.refuse(reason);
   path.refuse("cannot be exported by its framework\n" + reason.substr(0, reason.find('\n')));
 }
 
@@ -245,6 +249,15 @@ Owner read_tensor(nb::handle tensor, const TypeInfo& info, const Path& path, Arg
     if (info.exchange->describe(tensor.ptr(), &described) != 0) {
       refuse_export(nb::python_error(), path);
     }
+    // PyTorch gives a view of no memory at all its offset as its address.
+    const uint64_t address = reinterpret_cast<uint64_t>(described.data) + described.byte_offset;
+    if (info.framework == Framework::Torch && address < kSuspiciouslyLow) {
+      try {
+        framework_hook("require_memory")(tensor);
+      } catch (const nb::python_error& error) {
+        refuse_export(error, path);
+      }
+    }
     read_dlpack(described, path, argument);
   } else if (info.category == Category::Exported) {
     try {
@@ -252,7 +265,12 @@ Owner read_tensor(nb::handle tensor, const TypeInfo& info, const Path& path, Arg
     } catch (const nb::python_error& error) {
       refuse_export(error, path);
     }
-    read_capsule(owner.capsule, path, argument);
+    if (nb::isinstance<TensorView>(owner.capsule)) {
+      argument = nb::cast<const TensorView&>(owner.capsule).argument;  // of a stand-in
+    } else {
+      read_capsule(owner.capsule, path, argument);
+    }
+    argument.read_only |= info.framework == Framework::Jax;
   } else if (info.category == Category::View) {
     const auto& view = nb::cast<const TensorView&>(tensor);
     if (view.source.is_valid() && !view.capsule.is_valid()) {

@@ -50,6 +50,8 @@ enum class Category : uint8_t {
   Marked,  ///< has a `_memory` and a `_type`, as what `from_dlpack` gives does
 };
 
+enum class Framework : uint8_t { Other, Torch, Jax };
+
 struct TypeInfo {
   nb::object type;
   Category category = Category::Opaque;
@@ -57,6 +59,7 @@ struct TypeInfo {
   nb::object getter;                              ///< Typed, Stream: gives a Python number
   const dlpack::ExchangeApi* exchange = nullptr;  ///< Exchanged
   std::vector<std::pair<nb::object, Annotation>> fields;
+  Framework framework = Framework::Other;
 
   bool is_number() const { return category >= Category::Boolean && category <= Category::Typed; }
   bool is_container() const { return category >= Category::Sequence && !is_memory(); }

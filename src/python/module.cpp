@@ -18,6 +18,8 @@
   X(block_dispatch)        \
   X(ptx_module)            \
   X(report)                \
+  X(effects)               \
+  X(xla)                   \
   /* end */
 // clang-format on
 

@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/caller.hpp"
+#include "python/effects.hpp"
 
 namespace tegula::python {
 namespace {
@@ -18,6 +19,11 @@ using runtime::PtxValue;
 void launch(PtxModule& self, const std::string& entry, const nb::list& parameters,
             const std::array<int64_t, ir::kStream>& sizes, uint64_t stream, bool has_cluster,
             bool cooperative, bool programmatic) {
+  if (is_intercepted()) {
+    throw ir::Error(ir::ErrorKind::Argument,
+                    "a kernel from `load_ptx` cannot be part of a framework's graph, since nothing "
+                    "says what it writes");
+  }
   std::vector<PtxValue> values;
   Values read(parameters.size());
   for (nb::handle parameter : parameters) {
@@ -30,6 +36,7 @@ void launch(PtxModule& self, const std::string& entry, const nb::list& parameter
       continue;
     }
     owner = read_tensor(given, info_of(given), {nullptr, name}, argument);
+    check_readable(owner.tensor, value.name);
     value.is_tensor = owner.tensor.is_valid();
     if (nb::len(parameter) == 2) continue;
     value.map = {.box = nb::cast<std::vector<int>>(parameter[2]),

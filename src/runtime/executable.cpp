@@ -90,6 +90,7 @@ ir::Target target_for(Device device) {
 Executable::Executable(const ir::Module& traced, Signature signature,
                        const ptx::CompileCuda& compile_cuda, const CompileOptions& options)
     : signature_(std::move(signature)),
+      writes_(find_writes(traced, signature_)),
       traced_(traced.shared_from_this()),
       module_(optimize(traced, options)),
       program_(module_->host()) {

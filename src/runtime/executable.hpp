@@ -6,6 +6,7 @@
 #include "runtime/caller.hpp"
 #include "runtime/launch.hpp"
 #include "runtime/signature.hpp"
+#include "runtime/writes.hpp"
 
 namespace tegula::runtime {
 
@@ -30,6 +31,7 @@ class Executable {
 
   const Signature& signature() const { return signature_; }
   const ir::Module& traced() const { return *traced_; }
+  const Writes& writes() const { return writes_; }
   const ir::Module& module() const { return *module_; }
   const host::Program& program() const { return program_; }
   const std::vector<Kernel>& kernels() const { return kernels_; }
@@ -44,6 +46,7 @@ class Executable {
 
  private:
   Signature signature_;
+  Writes writes_;
   std::shared_ptr<const ir::Module> traced_, module_;
   host::Program program_;
   std::vector<Kernel> kernels_;

@@ -28,6 +28,7 @@ class GpuBuffer {
   GpuBuffer(const GpuBuffer&) = delete;
   GpuBuffer& operator=(const GpuBuffer&) = delete;
 
+  uint64_t address() const { return address_; }
   void clear() const;
   void copy_from(uint64_t address) const { copy(address_, address); }
   void copy_to(uint64_t address) const { copy(address, address_); }

@@ -1,4 +1,4 @@
-// Finds which arguments a block-level kernel may write, so that autotuning can put them back.
+// Finds which arguments a function may write, for autotuning and for the frameworks.
 #pragma once
 
 #include "runtime/signature.hpp"
@@ -6,11 +6,11 @@
 namespace tegula::runtime {
 
 struct Writes {
-  std::vector<size_t> arguments;
-  bool elsewhere = false;  ///< through an address that was loaded, or given as a number
+  std::vector<size_t> arguments;  ///< ascending
+  bool elsewhere = false;         ///< through an address that was loaded, or given as a number
 };
 
-/// `traced` has not been lowered.
+/// It may name an argument that is never written, but misses none. `traced` has not been lowered.
 Writes find_writes(const ir::Module& traced, const Signature& signature);
 
 }  // namespace tegula::runtime

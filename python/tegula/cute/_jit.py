@@ -6,9 +6,10 @@ import functools
 import inspect
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from types import MethodType
 from typing import Any
 
-from .. import _errors, _frameworks, _native, _tracer  # noqa: F401 (it finishes printing at exit)
+from .. import _errors, _frameworks, _native, _tracer
 from .._errors import CompileError
 from ._kernel import KernelFunction, warn_of_idle_calls
 from ._layout import make_layout
@@ -67,6 +68,16 @@ def _result_maker(result: Any, scalars: list[Numeric]) -> Callable[[Iterator[Any
     return lambda numbers: result
 
 
+def _call_for_dynamo(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """What `torch.compile` takes a call for. Python itself goes straight to the native one."""
+    if not _frameworks.is_traced_by_dynamo():
+        native: Any = _native.Dispatcher if isinstance(self, JitFunction) else _native.Compiled
+        return native.__call__(self, *args, **kwargs)
+    from ..torch import _launches
+
+    return _launches.call(self, args, kwargs)
+
+
 class CompiledFunction(_native.Compiled):
     """A snapshot of a `jit` function. It takes the arguments that are not `Constexpr`."""
 
@@ -76,6 +87,7 @@ class CompiledFunction(_native.Compiled):
         return "\n".join(text for _, text, _ in self._kernels())
 
     __ptx__ = ptx
+    __call__ = _call_for_dynamo
 
 
 class JitFunction(_native.Dispatcher):
@@ -86,6 +98,14 @@ class JitFunction(_native.Dispatcher):
         self._signature = Signature(function)
         self._function = function
         functools.update_wrapper(self, function)
+
+    __call__ = _call_for_dynamo
+
+    def __get__(self, instance: object, owner: object = None) -> Any:
+        if instance is None:
+            return self
+        bind: Any = functools.partial if _frameworks.is_traced_by_dynamo() else MethodType
+        return bind(self, instance)
 
     def __repr__(self) -> str:
         return f"<jit function {self._function.__qualname__}>"
@@ -134,6 +154,10 @@ class JitFunction(_native.Dispatcher):
         return CompiledFunction(declarations, module, line_info, shape), trace.guards()
 
 
+_native.skip_python_call(CompiledFunction)
+_native.skip_python_call(JitFunction)
+
+
 def jit(function: Any = None, /, *, preprocess: bool = True) -> Any:
     """Makes `function` host code that can launch kernels, or a helper for compiled code.
 
@@ -180,7 +204,7 @@ def _unbind(function: Any) -> tuple[JitFunction, tuple[Any, ...]]:
     if inspect.ismethod(function):
         return _unbind(function.__func__)[0], (function.__self__,)
     call = inspect.getattr_static(type(function), "__call__", None)
-    if isinstance(call, JitFunction) or inspect.isfunction(call):
+    if isinstance(call, JitFunction) or (inspect.isfunction(call) and call is not _call_for_dynamo):
         return jit(call), (function,)
     return jit(function), ()
 

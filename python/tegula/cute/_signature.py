@@ -54,6 +54,11 @@ class Signature:
         names = _annotations.namespace_of(inspect.unwrap(self._function))
         return [_annotations.resolve(p.annotation, names) for p in self._parameters]
 
+    def constants(self) -> list[tuple[str, bool]]:
+        """The name of each parameter, and whether it is a `Constexpr`."""
+        flags = (_annotations.meaning(cls) is Meaning.Constant for cls in self._classes)
+        return list(zip(self.names, flags, strict=True))
+
     def native(self, constants: Container[str] = ()) -> _native.Parameters:
         """The parameters for a call from Python. Those in `constants` are as if Constexpr."""
         descriptions = []

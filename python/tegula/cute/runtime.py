@@ -4,12 +4,13 @@ import itertools
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, cast
 
-from .. import _errors, _native
+from .. import _errors, _frameworks, _native
 from .._errors import ArgumentError, CompileError
 from .._native import ArgumentType, Scalar, Size, TensorView
 from . import _pointer
+from ._deferred import DeferredTensor
 from ._numeric import Numeric, TFloat32, type_of
 from ._pointer import AddressSpace, Pointer
 from ._streams import CurrentStream, Stream
@@ -306,6 +307,9 @@ def from_dlpack(
 
     `assumed_align` is a claim about its address, in bytes, that every call checks.
     """
+    if _frameworks.is_traced_by_dynamo():
+        options = {"assumed_align": assumed_align, "use_32bit_stride": use_32bit_stride}
+        return cast(_Tensor, DeferredTensor(tensor_dlpack, {**options, "force_tf32": force_tf32}))
     view = _native.describe(tensor_dlpack)
     dtype = type_of(view.scalar)
     if force_tf32 and view.scalar is Scalar.F32:

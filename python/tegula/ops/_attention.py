@@ -24,7 +24,10 @@ def attention(q: Any, k: Any, v: Any, *, causal: bool = False, scale: float | No
     those have fewer. With `causal`, query i sees the keys up to i. `scale` defaults to
     `1 / sqrt(head size)`.
     """
-    shape = _check(Operand("q", q), Operand("k", k), Operand("v", v))
+    for name, each in (("q", q), ("k", k), ("v", v)):
+        if not hasattr(each, "reshape"):
+            refuse(f"`{Operand(name, each).name}` must come from NumPy, PyTorch, JAX or CuPy")
+    shape = _check(q, k, v)
     if scale is None:
         scale = max(q.shape[-1], 1) ** -0.5
     elif not isinstance(scale, numbers.Real) or not math.fabs(scale) <= _LARGEST_SCALE:
@@ -36,15 +39,13 @@ def attention(q: Any, k: Any, v: Any, *, causal: bool = False, scale: float | No
     return out if len(shape) == 4 else out.reshape(shape)
 
 
-def _check(q: Operand, k: Operand, v: Operand) -> tuple[int, ...]:
-    """Gives the result's shape."""
-    q.require_type([cute.BFloat16, cute.Float16])
-    k.require_like(q)
-    v.require_like(q)
+def _check(q: Any, k: Any, v: Any) -> tuple[int, ...]:
+    """Gives the result's shape. It reads only shapes, since a framework may be tracing it."""
 
     def require(holds: bool, rule: str) -> None:
         if not holds:
-            refuse(f"{rule}, but `q` is {q.shape}, `k` is {k.shape} and `v` is {v.shape}")
+            shapes = [tuple(each.shape) for each in (q, k, v)]
+            refuse("{}, but `q` is {}, `k` is {} and `v` is {}".format(rule, *shapes))
 
     is_alike = len(q.shape) == len(k.shape) == len(v.shape) >= 2
     require(is_alike, "attention needs three tensors of one rank, at least 2")
@@ -56,9 +57,6 @@ def _check(q: Operand, k: Operand, v: Operand) -> tuple[int, ...]:
     require(is_grouped, "the number of heads of `k` must divide that of `q`")
     require(max(q.shape[-1], v.shape[-1]) <= _LARGEST_HEAD, f"the largest head is {_LARGEST_HEAD}")
     require(max(*q.shape, *k.shape) <= _LARGEST_EXTENT, f"the largest extent is {_LARGEST_EXTENT}")
-    for each in (q, k, v):
-        if not hasattr(each.tensor, "reshape"):
-            refuse(f"`{each.name}` must come from NumPy, PyTorch or CuPy")
     return *q.shape[:-1], v.shape[-1]
 
 
@@ -108,6 +106,9 @@ def forward(
     _: None, q: Any, k: Any, v: Any, scale: float, causal: bool
 ) -> tuple[Any, Sequence[Any]]:
     inputs = queries, keys, values = Operand("q", q), Operand("k", k), Operand("v", v)
+    queries.require_type([cute.BFloat16, cute.Float16])
+    keys.require_like(queries)
+    values.require_like(queries)
     out = _allocate_like(queries, values.shape[3])
     log_totals = allocate(queries.shape[:3], queries, "float32")
     if out.is_empty or values.is_empty:

@@ -1,4 +1,4 @@
-"""Records an operation in PyTorch's autograd. PyTorch is used only if the caller imported it."""
+"""Records an operation in a framework's graph. None is used unless the caller imported it."""
 
 import functools
 import sys
@@ -6,7 +6,9 @@ import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._operands import caller
+from .. import _rehearsal
+from .._frameworks import needs_operators
+from ._operands import caller, refuse
 
 # forward(out, *inputs) gives the result, and the values that `backward` needs.
 Forward = Callable[..., tuple[Any, Sequence[Any]]]
@@ -18,9 +20,13 @@ Backward = Callable[..., Sequence[Any]]
 def differentiable(forward: Forward, backward: Backward, out: Any, *inputs: Any) -> Any:
     """The result of `forward`, with `backward` as its derivative. `out` may be None."""
     torch = sys.modules.get("torch")
-    tensors = [each for each in (out, *inputs) if torch and isinstance(each, torch.Tensor)]
-    if not torch or not tensors:
-        return forward(out, *inputs)[0]
+    tensors = [] if torch is None else [x for x in (out, *inputs) if isinstance(x, torch.Tensor)]
+    if torch is None or not tensors:
+        return _without_torch(forward, backward, out, inputs)
+    if torch.compiler.is_dynamo_compiling() or _needs_operators(torch, tensors):
+        from ..torch import _ops
+
+        return _ops.apply(forward.__module__, out, inputs)
     if any(each.is_neg() for each in tensors):  # Such a view's memory lacks the sign.
         inputs = tuple(each.resolve_neg() if torch.is_tensor(each) else each for each in inputs)
     tracked = [each for each in tensors if each.requires_grad] if torch.is_grad_enabled() else []
@@ -36,6 +42,21 @@ def differentiable(forward: Forward, backward: Backward, out: Any, *inputs: Any)
         message = f"no gradient will flow through this operation, as {obstacle}"
         warnings.warn(message, stacklevel=caller()[1])
     return result
+
+
+def _needs_operators(torch: Any, tensors: list[Any]) -> bool:
+    return needs_operators(torch, tensors) and _rehearsal.current() is None
+
+
+def _without_torch(forward: Forward, backward: Backward, out: Any, inputs: Sequence[Any]) -> Any:
+    jax = sys.modules.get("jax")
+    if jax is not None and isinstance(out, jax.Array):
+        refuse("`out` is a JAX array, and so immutable\nhint: leave it out")
+    if jax is None or out is not None or not any(isinstance(x, jax.Array) for x in inputs):
+        return forward(out, *inputs)[0]
+    from ..jax import _ops
+
+    return _ops.apply(forward, backward, inputs)
 
 
 def _is_parameter(tensor: Any) -> bool:

@@ -43,8 +43,9 @@ def matmul(
     if not all(isinstance(function, Hashable) for function in chosen):
         refuse(f"`activation` must be hashable, as its kernel is cached, but it is {activation!r}")
     torch = sys.modules.get("torch")
-    if torch and torch.is_grad_enabled():
-        _require_derivatives(chosen, [a, b, bias], [scale_a, scale_b])
+    if torch is not None and torch.is_grad_enabled():
+        if any(getattr(each, "requires_grad", False) for each in (a, b, bias, scale_a, scale_b)):
+            require_derivatives(chosen, a, [scale_a, scale_b])
     return differentiable(forward, backward, out, a, b, bias, chosen, scale_a, scale_b)
 
 
@@ -59,12 +60,10 @@ def _activation(given: Any) -> Activation:
     refuse(f"`activation` must be {names}, a function or a pair of functions, not {given!r}")
 
 
-def _require_derivatives(activation: Activation, inputs: list[Any], scales: list[Any]) -> None:
-    if not any(getattr(each, "requires_grad", False) for each in inputs + scales):
-        return
-    if any(each is not None for each in scales) or Operand("a", inputs[0]).dtype in _BYTE_FLOATS:
+def require_derivatives(activation: Activation, a: Any, scales: Sequence[Any]) -> None:
+    if any(each is not None for each in scales) or "float8" in str(getattr(a, "dtype", "")):
         refuse("a product with scales or 8-bit factors has no gradient\nhint: detach its inputs")
-    if activation.function and not activation.derivative:
+    if activation.function is not None and activation.derivative is None:
         refuse("a gradient needs the activation's derivative\nhint: pass (function, derivative)")
 
 

@@ -12,6 +12,7 @@ from ..cute._numeric import type_of
 
 VECTOR_BYTES = 16
 FLOATS = cute.BFloat16, cute.Float16, cute.Float32
+_PASSED_OVER = "tegula.ops", "tegula.jax", "torch.autograd", "jax._src"
 _OVERLAP_EFFORT: Any = 10_000  # Older NumPy releases type `max_work` as only -1 or 0.
 
 
@@ -19,7 +20,7 @@ def caller() -> tuple[Any, int]:
     """The frame that called the operation, and its `stacklevel` for a warning."""
     frame: Any = sys._getframe(1)
     level = 1
-    while frame.f_back and frame.f_globals.get("__package__") in (__package__, "torch.autograd"):
+    while frame.f_back and str(frame.f_globals.get("__package__")).startswith(_PASSED_OVER):
         frame, level = frame.f_back, level + 1
     return frame, level
 
@@ -162,11 +163,13 @@ def allocate(shape: tuple[int, ...], like: Operand, dtype: str | None = None) ->
     tensor = like.tensor
     if isinstance(tensor, np.ndarray):
         return Operand("out", np.empty(shape, dtype or tensor.dtype))
+    if hasattr(type(tensor), "__tegula_view__"):
+        return Operand("out", tensor.new_empty(shape, dtype=dtype))
     if hasattr(tensor, "new_empty"):
         chosen = dtype and getattr(sys.modules["torch"], dtype)
         return Operand("out", tensor.new_empty(shape, dtype=chosen))
     if type(tensor).__module__.startswith("cupy"):
         with tensor.device:
             return Operand("out", sys.modules["cupy"].empty(shape, dtype or tensor.dtype))
-    hint = "use NumPy, PyTorch or CuPy, or pass `out=` if the operation takes it"
+    hint = "use NumPy, PyTorch, JAX or CuPy, or pass `out=` if the operation takes it"
     refuse(f"cannot make a result like a {type(tensor).__name__}\nhint: {hint}")

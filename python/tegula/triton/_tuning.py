@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy
 
-from .. import _checking, _frameworks, _native
+from .. import _checking, _frameworks, _native, _rehearsal
 from ._arguments import tensors_in
 from ._copies import Copies
 from ._timing import Stopwatch
@@ -75,6 +75,9 @@ class Tuning:
         if self._tuner.cache_results and (kept := _native.read_cache(subject)):
             with contextlib.suppress(*_UNFIT):
                 return self._first_that_fits([configs[int(kept)]])
+        if rehearsal := _rehearsal.current():
+            self.is_final, rehearsal.put_off_tuning = False, True
+            return self._first_that_fits(configs)
         stream = _frameworks.current_stream(device, [x.source for x in self._tensors])
         if _native.is_capturing(device, stream):
             self.is_final = False
@@ -89,6 +92,15 @@ class Tuning:
         if self._tuner.cache_results:
             _native.write_cache(subject, str(best).encode())
         return configs[best]
+
+    def launch_all(self) -> None:
+        """For a rehearsal, which must see whatever may be chosen later."""
+        kept = self._tuner.prune_configs(self._args, self._kwargs | {"grid": self._grid})
+        for config in kept:
+            with self._unless_unfit():
+                self._tuner.fn[self._grid](*self._args, **self._keywords(config))
+        if len(self._failures) == len(kept):
+            raise self._nothing_fits()
 
     def _subject(self, configs: Sequence["Config"], key: tuple[Any, ...], device: int) -> str:
         """All that the choice depends on. If this misses something, that costs only speed."""

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from ... import _errors
+from ... import _errors, _rehearsal
 from ..._errors import ArgumentError
 from ..._locks import ProcessLock
 from .._tuning import Tuning
@@ -233,6 +233,8 @@ class Autotuner(_Wrapper):
                 self.fn.run(*args, grid=grid, warmup=True, **self._configured(config, args, kwargs))
                 for config in self.prune_configs(args, kwargs)
             ]
+        if (rehearsal := _rehearsal.current()) and rehearsal.tries_all:
+            return Tuning(self, args, kwargs, grid).launch_all()
         config = self.best_config = self._choose(args, kwargs, grid)
         return self.fn[grid](*args, **self._configured(config, args, kwargs))
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from ... import _errors, _frameworks, _native, _tracer  # noqa: F401 (it finishes printing at exit)
 from ..._errors import CompileError
+from ..._frameworks import is_traced_by_dynamo
 from ..._tracer._reads import names_in
 from .. import _arguments, _options
 from ..compiler import CompiledKernel
@@ -33,6 +34,11 @@ class KernelInterface:
         raise NotImplementedError
 
     def __getitem__(self, grid: Any) -> Callable[..., Any]:
+        if is_traced_by_dynamo():
+            from ...torch import _launches
+
+            return functools.partial(_launches.launch, self, grid)
+
         def launch(*args: Any, **kwargs: Any) -> Any:
             try:
                 return self.run(*args, grid=grid, warmup=False, **kwargs)
@@ -82,6 +88,11 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
         functools.update_wrapper(self, fn, updated=())
         self.signature = inspect.signature(fn)
         self.arg_names = list(self.signature.parameters)
+        self._defaults = {
+            name: each.default
+            for name, each in self.signature.parameters.items()
+            if each.default is not each.empty
+        }
         self.do_not_specialize = list(do_not_specialize or ())
         self.do_not_specialize_on_alignment = list(do_not_specialize_on_alignment or ())
         self.debug, self.noinline, self.launch_metadata = debug, noinline, launch_metadata
@@ -164,6 +175,9 @@ class JITFunction(_entry.DeviceFunction, KernelInterface):
         if self.pre_run_hooks or grid is None:
             return KernelInterface.__getitem__(self, grid)
         return MethodType(self._launch, grid)
+
+    # `torch.compile` traces that one in its place, so that a launch need not ask if it is traced.
+    vars(__getitem__)["_torchdynamo_inline"] = KernelInterface.__getitem__
 
     def add_pre_run_hook(self, hook: Callable[..., Any]) -> None:
         """`hook` gets the arguments of each launch, before it."""
