@@ -11,9 +11,20 @@ bool clash(const Touch& a, const Touch& b) {
   return a.space == b.space && (a.writes || b.writes) && !apart && !in_order;
 }
 
-template <class T>
-void include(std::vector<T>& set, const T& item) {
-  if (std::find(set.begin(), set.end(), item) == set.end()) set.push_back(item);
+void include(std::vector<const Op*>& loops, const Op* loop) {
+  if (std::find(loops.begin(), loops.end(), loop) == loops.end()) loops.push_back(loop);
+}
+
+/// No access is in order with both of two that have different owners, so those clash with just what
+/// one without owners does. That keeps the set as small as the number of objects.
+void include(std::vector<Touch>& touches, const Touch& touch) {
+  for (Touch& known : touches) {
+    if (known.space != touch.space || known.object != touch.object || known.writes != touch.writes)
+      continue;
+    if (known.owners != touch.owners) known.owners = 0;
+    if (known.owners == 0 || known == touch) return;
+  }
+  touches.push_back(touch);
 }
 
 /// The access as it looks from outside the current turn of `construct`.

@@ -30,7 +30,27 @@ SiteFinder::Code& SiteFinder::describe(const nb::object& code) {
   const nb::object file = code.attr("co_filename");
   const bool is_user =
       nb::cast<bool>(nb::module_::import_("tegula._source").attr("is_user_file")(file));
-  return codes_[code.ptr()] = {code, is_user, encode(file), {}};
+  return codes_[code.ptr()] = {code, is_user, encode(file)};
+}
+
+SiteFinder::Span SiteFinder::Code::span_at(int offset) {
+  constexpr size_t kMostSearches = 200;  // each of which reads Python's table from its start
+  constexpr int kUnitBytes = 2;
+  if (sites.size() > kMostSearches && spans.empty()) {
+    for (nb::handle position : keeps_key_alive.attr("co_positions")()) {
+      Span& span = spans.emplace_back();
+      for (size_t i = 0; i < span.size(); ++i) {
+        PyObject* number = PyTuple_GET_ITEM(position.ptr(), i);
+        span[i] = number == Py_None ? -1 : static_cast<int>(PyLong_AsLong(number));
+      }
+    }
+  }
+  if (offset >= 0 && offset / kUnitBytes < std::ssize(spans)) return spans[offset / kUnitBytes];
+  Span span{};
+  auto& [line, end_line, column, end_column] = span;
+  PyCode_Addr2Location(reinterpret_cast<PyCodeObject*>(keeps_key_alive.ptr()), offset, &line,
+                       &column, &end_line, &end_column);
+  return span;
 }
 
 ir::Site SiteFinder::find() {
@@ -41,9 +61,7 @@ ir::Site SiteFinder::find() {
       const int offset = PyFrame_GetLasti(frame);
       ir::Site& site = code.sites[offset];
       if (!site) {
-        int line = 0, column = 0, end_line = 0, end_column = 0;
-        PyCode_Addr2Location(reinterpret_cast<PyCodeObject*>(object.ptr()), offset, &line, &column,
-                             &end_line, &end_column);
+        const auto [line, end_line, column, end_column] = code.span_at(offset);
         site = std::make_shared<const ir::Location>(
             ir::Location{code.file, std::max(line, 0), std::max(column, 0),
                          end_line == line ? std::max(end_column, 0) : 0});

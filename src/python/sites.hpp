@@ -3,7 +3,9 @@
 
 #include <nanobind/nanobind.h>
 
+#include <array>
 #include <unordered_map>
+#include <vector>
 
 #include "ir/error.hpp"
 
@@ -17,11 +19,16 @@ class SiteFinder {
   ir::Site find();
 
  private:
+  /// The first and the last line, the first and the end column. Negative if unknown.
+  using Span = std::array<int, 4>;
   struct Code {
     nb::object keeps_key_alive;
     bool is_user_code = false;
     std::string file;
     std::unordered_map<int, ir::Site> sites;  ///< by bytecode offset
+    std::vector<Span> spans;  ///< of every unit of bytecode, once many have been asked for
+
+    Span span_at(int offset);
   };
   Code& describe(const nb::object& code);
 

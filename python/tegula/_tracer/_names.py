@@ -11,6 +11,9 @@ _LOOPS = (ast.For, ast.While)
 _SIMPLE_STORES = (ast.Assign, ast.AnnAssign, ast.FunctionDef, ast.ClassDef)
 INTROSPECTION = frozenset(("locals", "vars", "dir", "eval", "exec", "globals"))
 
+# A set of variables, with a bit for each. Every statement has one, and sets would be too large.
+Live = int
+
 
 @dataclass(slots=True)
 class Usage:
@@ -36,8 +39,9 @@ class Names:
         self.declared_nonlocal: set[str] = set()
         # Names that may be read at any time: by inner functions, or after an exception.
         self._always_live: set[str] = set()
-        self.live_after: dict[ast.stmt, set[str]] = {}
-        self.live_at_turn: dict[ast.stmt, set[str]] = {}
+        self.live_after: dict[ast.stmt, Live] = {}
+        self.live_at_turn: dict[ast.stmt, Live] = {}
+        self._places: dict[str, int] = {}
         self.whole = self.block(body)
         self._always_live |= self.declared_global | self.declared_nonlocal
         if self.whole.loads & INTROSPECTION:
@@ -46,7 +50,7 @@ class Names:
             name for s in body if isinstance(s, _SIMPLE_STORES) for name in _certain_stores(s)
         }
         if len(self.of) > len(body):  # some statement has others in it
-            self._live_before(body, set(), set(), set(), True)
+            self._live_before(body, 0, 0, 0, True)
 
     def block(self, statements: Iterable[ast.stmt]) -> Usage:
         usage = Usage()
@@ -56,8 +60,15 @@ class Names:
             usage.add(self.of[statement])
         return usage
 
-    def dead(self, statement: ast.stmt, live: set[str]) -> frozenset[str]:
-        return frozenset(self.of[statement].stores - live - self._always_live)
+    def dead(self, statement: ast.stmt, live: Live) -> frozenset[str]:
+        assigned = self.of[statement].stores - self._always_live
+        return frozenset(name for name in assigned if not live & self._bits((name,)))
+
+    def _bits(self, names: Iterable[str]) -> Live:
+        bits = 0
+        for name in names:
+            bits |= 1 << self._places.setdefault(name, len(self._places))
+        return bits
 
     def usage(self, *nodes: Any) -> Usage:
         usage = Usage()
@@ -150,11 +161,11 @@ class Names:
     def _live_before(
         self,
         block: Sequence[ast.stmt],
-        live: set[str],
-        broken: set[str],
-        turn: set[str],
+        live: Live,
+        broken: Live,
+        turn: Live,
         keep: bool,
-    ) -> set[str]:
+    ) -> Live:
         """What is live before `block`, from what is after it, after its loop and at a new turn."""
         for node in reversed(block):
             usage = self.of[node]
@@ -164,24 +175,24 @@ class Names:
                 arms = [
                     self._live_before(b, live, broken, turn, keep) for b in (node.body, node.orelse)
                 ]
-                live = arms[0] | arms[1] | self.usage(node.test).loads
+                live = arms[0] | arms[1] | self._bits(self.usage(node.test).loads)
             elif isinstance(node, _LOOPS):
                 live = self._live_before_loop(node, live, broken, turn, keep)
             elif isinstance(node, ast.With):
                 inside = self._live_before(node.body, live, broken, turn, keep)
-                live = live | inside | self.usage(*node.items).loads
+                live = live | inside | self._bits(self.usage(*node.items).loads)
             elif isinstance(node, (ast.Break, ast.Continue, ast.Return)):
                 live = (
                     broken
                     if type(node) is ast.Break
                     else turn
                     if type(node) is ast.Continue
-                    else usage.loads
+                    else self._bits(usage.loads)
                 )
             elif isinstance(node, _SIMPLE_STORES):
-                live = (live - _certain_stores(node)) | usage.loads
+                live = (live & ~self._bits(_certain_stores(node))) | self._bits(usage.loads)
             else:
-                live = live | usage.loads
+                live = live | self._bits(usage.loads)
                 if usage.jumps:
                     live = live | broken | turn
                 for inner in _inner_blocks(node) if keep else ():
@@ -191,22 +202,26 @@ class Names:
     def _live_before_loop(
         self,
         node: ast.For | ast.While,
-        after: set[str],
-        broken: set[str],
-        turn: set[str],
+        after: Live,
+        broken: Live,
+        turn: Live,
         keep: bool,
-    ) -> set[str]:
-        header = set(self._live_before(node.orelse, after, broken, turn, keep))
-        exposed = self._live_before(node.body, set(), after, set(), False)
+    ) -> Live:
+        header = self._live_before(node.orelse, after, broken, turn, keep)
+        exposed = self._live_before(node.body, 0, after, 0, False)
         if isinstance(node, ast.For):
             target = self.usage(node.target)
-            header |= (exposed - target.stores) | target.loads
+            header |= (exposed & ~self._bits(target.stores)) | self._bits(target.loads)
         else:
-            header |= exposed | self.usage(node.test).loads
+            header |= exposed | self._bits(self.usage(node.test).loads)
         if keep:
             self.live_at_turn[node] = header
             self._live_before(node.body, header, after, header, True)
-        return header | self.usage(node.iter).loads if isinstance(node, ast.For) else header
+        return (
+            header | self._bits(self.usage(node.iter).loads)
+            if isinstance(node, ast.For)
+            else header
+        )
 
 
 def _certain_stores(node: Any) -> set[str]:
