@@ -16,6 +16,8 @@ using tensor::Tuple;
 
 /// The algebra recurses over nesting, so its depth is bounded here.
 constexpr int kMaxDepth = 32;
+/// Some of its operations compare every mode with every other.
+constexpr int kMaxParts = 4096;
 
 struct Classes {
   nb::handle basis, layout, swizzle, composed;
@@ -38,15 +40,27 @@ const Classes& classes() {
 }
 
 template <class Tree, class ToLeaf>
-Tree to_tree(nb::handle object, ToLeaf to_leaf, int depth = 0) {
+Tree to_tree(nb::handle object, ToLeaf to_leaf, int depth, int& parts) {
   if (!PyTuple_Check(object.ptr()) && !PyList_Check(object.ptr())) return to_leaf(object);
   if (depth == kMaxDepth) {
     throw ir::Error(ir::ErrorKind::Layout,
                     ir::concat("a tuple is nested more than ", kMaxDepth, " deep"));
   }
   Tree tree;
-  for (nb::handle mode : object) tree.push_back(to_tree<Tree>(mode, to_leaf, depth + 1));
+  for (nb::handle mode : object) {
+    if (++parts > kMaxParts) {
+      throw ir::Error(ir::ErrorKind::Layout,
+                      ir::concat("a tuple has more than ", kMaxParts, " modes, at all its depths"));
+    }
+    tree.push_back(to_tree<Tree>(mode, to_leaf, depth + 1, parts));
+  }
   return tree;
+}
+
+template <class Tree, class ToLeaf>
+Tree to_tree(nb::handle object, ToLeaf to_leaf) {
+  int parts = 0;
+  return to_tree<Tree>(object, to_leaf, 0, parts);
 }
 
 template <class Tree, class FromLeaf>

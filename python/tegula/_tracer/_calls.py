@@ -58,6 +58,9 @@ def traceable(trace: Trace, function: Any, is_decorated: bool = False) -> Any:
         return known[1]
     reads, form = trace.reads, rewritten(function, is_decorated, trace.dialect)
     if form is None:
+        trace.without_source = trace.without_source or function.__name__
+        if is_decorated and "local" in trace.dialect.hooks:  # its variables would lack their types
+            raise _errors.here(CompileError, f"`{function.__name__}` cannot be compiled")
         reads.expose(function)
         result = function
     else:

@@ -34,6 +34,9 @@ CONTINUE = "continue"
 
 EXPRESSION = Construct()
 
+# Stands where a function without source may have had an annotation.
+UNKNOWN_ANNOTATION = "<unknown>"
+
 
 def cells_of(*bodies: Body | None) -> dict[str, Any]:
     """The variables of the surrounding function that `bodies` use, by name."""

@@ -17,10 +17,11 @@ class Dialect:
     builtins: Mapping[int, Callable[..., Any]] = field(default_factory=dict)
     """What stands in for a built-in function, by that one's identity."""
     hooks: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
-    """Replaces those of `_hooks`. Three more are called only if they are here.
+    """Replaces those of `_hooks`. Four more are called only if they are here.
 
     `local` gives what a value becomes where a decorated function assigns or returns it,
-    `annotated` the same under a `constexpr` annotation, and `outer` what a global stands for.
+    `annotated` the same under a `constexpr` annotation, `perhaps_annotated` where the lack of
+    source hides which it is, and `outer` what a global stands for.
     """
     package: str | None = None
     """Whose modules need no hooks, for their attributes or for calls of their functions."""

@@ -8,7 +8,7 @@ from types import TracebackType
 from .. import _errors
 from .._errors import CompileError
 from .._source import Site, is_user_file
-from ._functions import is_body
+from ._functions import is_body, too_deep
 from ._objects import is_users
 from ._trace import Trace
 
@@ -62,6 +62,8 @@ def _headline(trace: Trace, error: Exception) -> str:
             hint = "hint: give it a value beforehand, and values of one structure on every path"
             return f"`{match[1]}` has no value here\n{reason}\n{hint}"
         return f"`{match[1]}` has no value here"
+    if isinstance(error, RecursionError):
+        return f"RecursionError: {too_deep('the traced code')}"
     return f"{type(error).__name__}: {error}"
 
 

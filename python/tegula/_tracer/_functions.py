@@ -3,12 +3,14 @@
 import __future__
 
 import ast
+import sys
 import types
 import warnings
 import weakref
 from dataclasses import dataclass
 from typing import Any
 
+from .. import _errors
 from . import _sources
 from ._dialect import Dialect
 from ._rewrite import BODY_PREFIX, PLACEHOLDER, Rewriter
@@ -58,6 +60,14 @@ def is_body(code: types.CodeType) -> bool:
     return id(code) in _bodies
 
 
+def too_deep(what: str) -> str:
+    return (
+        f"{what} nests too deep for Python's recursion limit of {sys.getrecursionlimit()}\n"
+        "hint: each call, `elif` and operator of a chain is a level; recursion has to end while "
+        "tracing; `sys.setrecursionlimit` gives more room"
+    )
+
+
 def rewritten(function: Any, is_decorated: bool, dialect: Dialect) -> Rewritten | None:
     """The rewritten form of a function's code, or None if its source cannot be found."""
     code, namespace = function.__code__, function.__globals__
@@ -66,7 +76,11 @@ def rewritten(function: Any, is_decorated: bool, dialect: Dialect) -> Rewritten 
         form = _forms[key][1]
         if not form or all(namespace.get(name) is x for name, x in form.modules.items()):
             return form
-    form = _rewrite(code, is_decorated, dialect, _modules(code, namespace, dialect.package))
+    try:
+        form = _rewrite(code, is_decorated, dialect, _modules(code, namespace, dialect.package))
+    except RecursionError:
+        site = code.co_filename, code.co_firstlineno, 0, 0
+        raise _errors.located(_errors.CompileError, too_deep(f"`{code.co_name}`"), site) from None
     _remember(code, key, form)
     return form
 

@@ -1,4 +1,4 @@
-"""Ranges whose turns are taken at run time."""
+"""Ranges whose turns are taken at run time, and the limit on those that are unrolled."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +9,15 @@ from .._errors import CompileError
 from ._scalars import LARGEST_FLOATS, TypedScalar, as_number, is_dynamic, meeting_type, unknowable
 
 UNROLL_FULLY = -1
+_MOST_UNROLLED_TURNS = 500_000
+
+
+def unrolled(turns: range) -> Iterator[int]:
+    """The turns of a loop that is taken while compiling, unless that would last too long."""
+    if turns[_MOST_UNROLLED_TURNS:]:
+        message = f"{turns} is too large to unroll: the limit is {_MOST_UNROLLED_TURNS} turns"
+        raise _errors.here(CompileError, f"{message}\nhint: use `range` to loop at run time")
+    return iter(turns)
 
 
 @dataclass(frozen=True, eq=False)

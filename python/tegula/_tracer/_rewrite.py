@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._constructs import BREAK, CONTINUE, Construct
+from ._constructs import BREAK, CONTINUE, UNKNOWN_ANNOTATION, Construct
 from ._names import Names
 from ._rewrite_expressions import (
     BODY_PREFIX,
@@ -393,6 +393,8 @@ class Rewriter(ExpressionRewriter):
         kind = node.annotation
         is_constant = "constexpr" in (getattr(kind, "id", None), getattr(kind, "attr", None))
         assignment = at(ast.Assign([node.target], node.value), node)
+        if getattr(kind, "id", None) == UNKNOWN_ANNOTATION:
+            return self.visit_Assign(assignment, "perhaps_annotated")
         return self.visit_Assign(assignment, "annotated" if is_constant else "local")
 
     def visit_Global(self, node: ast.stmt) -> Any:

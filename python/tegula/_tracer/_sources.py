@@ -1,7 +1,6 @@
-"""Finds the syntax tree that a code object was compiled from."""
+"""Finds the syntax tree that a code object was compiled from, or else an equivalent one."""
 
 import ast
-import functools
 import linecache
 import os
 import time
@@ -9,11 +8,14 @@ import types
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 Definition = ast.FunctionDef | ast.Lambda
+_T = TypeVar("_T")
 
 _STARTED = time.time()
+_SHARED_NAMES = ("<string>", "<stdin>")  # whose lines, if Python has any, may be of other code
+_MOST_FILES = 16
 
 
 @dataclass
@@ -25,6 +27,14 @@ class _File:
 
 
 _files: dict[str, _File] = {}
+_compiled: dict[str, tuple[list[str], set[types.CodeType]]] = {}
+
+
+def _keep(cache: dict[str, _T], path: str, value: _T) -> _T:
+    if len(cache) >= _MOST_FILES:
+        del cache[next(iter(cache))]
+    cache[path] = value
+    return value
 
 
 def _first_line(node: Any) -> int:
@@ -76,18 +86,16 @@ def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
 def _is_outdated(code: types.CodeType, lines: list[str]) -> bool:
     """Whether the file was edited after `code` was compiled from it."""
     try:
-        if os.stat(code.co_filename).st_mtime < _STARTED:
+        if code.co_filename not in _SHARED_NAMES and os.stat(code.co_filename).st_mtime < _STARTED:
             return False
     except OSError:
         return False
     if any(name.startswith("@py") for inner in codes_in(code) for name in inner.co_names):
         return False  # pytest has rewritten its assertions, so it cannot be compared
-    return code not in _compiled("".join(lines), code.co_filename)
-
-
-@functools.lru_cache(maxsize=8)
-def _compiled(source: str, path: str) -> list[types.CodeType]:
-    return list(codes_in(compile(source, path, "exec", dont_inherit=True)))
+    if (known := _compiled.get(code.co_filename)) is None or known[0] is not lines:
+        whole = compile("".join(lines), code.co_filename, "exec", dont_inherit=True)
+        known = _keep(_compiled, code.co_filename, (lines, set(codes_in(whole))))
+    return code not in known[1]
 
 
 def _owner(code: types.CodeType) -> str:
@@ -107,17 +115,31 @@ def _parsed_alone(code: types.CodeType, lines: list[str], last: int) -> ast.Func
     inside = indent + " ", indent + "\t"
     while last < len(lines) and (lines[last].startswith(inside) or lines[last].lstrip()[:1] in "#"):
         last += 1
-    before = "\n" * (start - 1) + "if 1:\n" if indent else "\n" * start
+    # Blank lines are the quicker way to the right numbers, unless there would be very many.
+    skipped = start - bool(indent)
+    blank = skipped if skipped < 100 * (last - start) else 0
+    before = "\n" * blank + "if 1:\n" * bool(indent)
     try:
         node: Any = ast.parse(before + "".join(lines[start:last])).body[0]
     except SyntaxError:
         return None
     node = node.body[0] if indent else node
+    if blank != skipped:
+        ast.increment_lineno(node, skipped)
     return node if _matches(node, code) else None
 
 
 def find(code: types.CodeType) -> tuple[Definition, str] | None:
     """The definition of `code`, for the caller to change, and the name of the class around it."""
+    if found := _find_in_source(code):
+        return found
+    from ._recovery import recover
+
+    node = recover(code)
+    return node and (node, _owner(code))
+
+
+def _find_in_source(code: types.CodeType) -> tuple[Definition, str] | None:
     path, line = code.co_filename, code.co_firstlineno
     linecache.checkcache(path)
     lines = linecache.getlines(path)
@@ -136,7 +158,7 @@ def find(code: types.CodeType) -> tuple[Definition, str] | None:
                 or file.lines is not lines
                 or any(a <= last and line <= b for a, b in file.taken)
             ):
-                file = _files[path] = _File(lines, ast.parse("".join(lines), path))
+                file = _keep(_files, path, _File(lines, ast.parse("".join(lines), path)))
     except (SyntaxError, ValueError):
         return None
     found = [pair for pair in _candidates(file.tree, line, "") if _matches(pair[0], code)]

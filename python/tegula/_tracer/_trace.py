@@ -21,6 +21,11 @@ from ._state import Snapshot
 # puts them back. So traces take turns, which loses nothing: they need the GIL throughout.
 _turn = ProcessLock()
 
+_WITHOUT_SOURCE = (
+    "  hint: Python has kept no source of `{}`, and its bytecode cannot be followed (as that of "
+    "`try`, `with`, `match`, `class` and a loop's `else` cannot): put it in a file"
+)
+
 
 def current_trace() -> "Trace | None":
     return current.trace
@@ -68,6 +73,7 @@ class Trace:
         # Each call of a kernel, with its site; and the shared bytes of those that were launched.
         self.kernel_calls: list[tuple[Any, Site | None]] = []
         self.launched: dict[Any, int] = {}
+        self.without_source: str | None = None  # the first function that could not be rewritten
 
     def __enter__(self) -> Self:
         _turn.acquire()
@@ -77,6 +83,8 @@ class Trace:
 
     def __exit__(self, *exception: Any) -> None:
         try:
+            if self.without_source and isinstance(exception[1], CompileError):
+                exception[1].add_note(_WITHOUT_SOURCE.format(self.without_source))
             self.reads.finish()
         finally:
             current.trace = self._outer

@@ -10,7 +10,7 @@ from .. import _errors, _native
 from .._errors import CompileError
 from .._tracer import _expressions, current_trace, select
 from .._tracer._calls import call
-from .._tracer._ranges import Range
+from .._tracer._ranges import Range, unrolled
 from .._tracer._scalars import is_dynamic
 from ._numeric import Boolean, Integer, Numeric, from_value
 from ._surface import operation
@@ -46,7 +46,7 @@ class _Unrolled(Sequence[int]):
         self._turns = turns
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._turns)
+        return unrolled(self._turns)
 
     def __len__(self) -> int:
         return len(self._turns)

@@ -30,6 +30,8 @@ from ._tuples import has_underscore, is_nested, leaves, map_leaves, pretty_str, 
 Shape: TypeAlias = Any
 Coord: TypeAlias = Any
 
+_MOST_VALUES = 2**16
+
 
 class ReductionOp(enum.Enum):
     """How `TensorSSA.reduce` combines elements."""
@@ -47,7 +49,10 @@ def _fail(message: str) -> CompileError:
 def _static(shape: Shape) -> Shape:
     if any(is_dynamic(extent) or operator.index(extent) < 1 for extent in leaves(shape)):
         raise _fail(f"values in registers need a static, positive shape, not {pretty_str(shape)}")
-    return map_leaves(operator.index, shape)
+    shape = map_leaves(operator.index, shape)
+    if _size(shape) > _MOST_VALUES:
+        raise _fail(f"one thread cannot hold {_size(shape)} values: the limit is {_MOST_VALUES}")
+    return shape
 
 
 def _size(shape: Shape) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._native import SpecialRegister, builder
-from ..._tracer._ranges import Range
+from ..._tracer._ranges import Range, unrolled
 from ._constants import known_integer, plain
 from ._tensor import tensor
 from ._types import int32, refuse
@@ -64,10 +64,10 @@ class static_range:
         self._turns = builtins.range(*bounds)
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self._turns)
+        return unrolled(self._turns)
 
     def __reversed__(self) -> Iterator[int]:
-        return reversed(self._turns)
+        return unrolled(self._turns[::-1])
 
 
 def condition(arg1: Any, disable_licm: Any = False) -> Any:

@@ -41,6 +41,18 @@ def _annotated(x: Any) -> Any:
     return tuple(map(_annotated, x)) if type(x) is tuple else plain(x)
 
 
+def _perhaps_annotated(x: Any) -> Any:
+    if type(x) is tuple:
+        return tuple(map(_perhaps_annotated, x))
+    if type(plain(x)) in _NUMBERS:
+        raise _types.refuse(
+            "Python has kept no source to say whether this variable is a `constexpr`\n"
+            "hint: write `name = value` or `name: tl.constexpr = value`, with single spaces, on "
+            "one line, and with no bracket or `not` first; or put the function in a file"
+        )
+    return _local(x)
+
+
 def _attribute(x: Any, name: str) -> Any:
     if type(x) is tensor and name != "value":
         return getattr(x, name)
@@ -143,6 +155,7 @@ DIALECT = Dialect(
     },
     hooks={
         "local": _local,
+        "perhaps_annotated": _perhaps_annotated,
         "annotated": _annotated,
         "outer": _outer,
         "attribute": _attribute,
