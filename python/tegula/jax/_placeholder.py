@@ -207,7 +207,7 @@ class Placeholder:
         own, axes, skipped = zip(self.shape, self._strides, strict=True), [], 0
         for part in parts:
             n, step = (1, 0) if part is None else next(own)
-            taken = range(n)[slice(None) if part is None else part]
+            taken: Any = range(n)[slice(None) if part is None else part]
             if isinstance(taken, range):
                 axes.append((len(taken), step * taken.step))
                 taken = taken.start if taken else 0

@@ -47,7 +47,7 @@ def _completions(kernel: Any, named: dict[str, Any]) -> list[dict[str, Any]]:
     return [{**kernel._defaults, **named}]
 
 
-def custom_op(function: Callable[..., None]) -> Callable[..., None]:
+def custom_op(function: Callable[..., Any]) -> Callable[..., None]:
     """Makes a function that launches kernels one operator, which Dynamo does not look into.
 
     It returns nothing, and takes all its tensors as arguments. To find which of them it writes, it
@@ -101,7 +101,7 @@ def _grid_among(kernel: Any, grids: Sequence[Any], named: dict[str, Any]) -> Any
 def _constant_parameters(function: Any) -> list[tuple[str, bool]]:
     """The name of each parameter, and whether a compilation fixes its value."""
     if isinstance(function, KernelInterface):
-        kernel = getattr(function, "_kernel", function)
+        kernel: Any = getattr(function, "_kernel", function)
         return [(parameter.name, parameter.is_constexpr) for parameter in kernel.params]
     return function._signature.constants() if isinstance(function, JitFunction) else []
 
