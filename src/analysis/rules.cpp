@@ -213,7 +213,7 @@ Fact Rules::result(const Value* value) {
     for (size_t i = 0; i < op.operands.size(); ++i) operands[i] = under(op.operands[i], list);
     return transfer(op, std::span(operands).first(op.operands.size()));
   }
-  if (ir::is_rearrangement(op.code)) return at(op.operands[0], op);
+  if (ir::is_rearrangement(op.code) || op.code == Opcode::Take) return at(op.operands[0], op);
   if (ir::is_construct(op.code) && op.code != Opcode::Apply) {
     Fact fact = Fact::unreached();
     for (const ir::Op* exit : op.exits) fact = join(fact, at(exit->operands[value->index], *exit));

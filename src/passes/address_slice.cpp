@@ -73,7 +73,8 @@ bool AddressSlice::is_sink(const Op& op, size_t operand) {
 bool AddressSlice::sees_through(const Op& op) const {
   const bool computes = op.code <= Opcode::Select || op.code == Opcode::Promote ||
                         op.code == Opcode::Swizzle || op.code == Opcode::Claim ||
-                        ir::is_rearrangement(op.code) || op.code == Opcode::Join;
+                        ir::is_rearrangement(op.code) || op.code == Opcode::Join ||
+                        op.code == Opcode::Take;
   if (!computes || !is_whole_number(op.result()->type) || !is_whole_number(op.operands[0]->type)) {
     return false;
   }
@@ -149,7 +150,10 @@ void AddressSlice::follow(const Value* value) {
   } else if (op->code == Opcode::Gather) {
     follow_load(*op);
   } else if (sees_through(*op)) {
-    for (const Value* operand : op->operands) add(operand);
+    for (const Value* operand : op->operands) {
+      add(operand);
+      if (op->code == Opcode::Take) break;  // its indices are not offsets
+    }
   }
 }
 

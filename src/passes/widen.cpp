@@ -57,7 +57,9 @@ class Widener : public Rewriter {
     if (const RegisterTensor* tensor = tensors_[result].tensor; slice_.contains(tensor)) {
       twins_[result->id] = twin_pointer(op, *tensor);
     } else if (slice_.sees_through(op) && has_twin(result)) {
-      twins_[result->id] = builder.emit(op.code, exact(op.operands), {exact_type(result->type)},
+      Values operands = op.code == Opcode::Take ? Values{exact(op.operands[0]), map(op.operands[1])}
+                                                : exact(op.operands);
+      twins_[result->id] = builder.emit(op.code, std::move(operands), {exact_type(result->type)},
                                         op.immediate, op.attribute)[0];
     }
   }

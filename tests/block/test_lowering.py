@@ -33,6 +33,25 @@ def test_an_offset_that_changes_threads_does_not_wrap(device):
     assert marks(device, memory) == {row * GIB + i: 7 for row in (0, 2, 3, 4) for i in (0, 1)}
 
 
+@pytest.mark.parametrize(
+    "moved",
+    [
+        lambda x: x[1:5],
+        lambda x: tl.reshape(tl.reshape(x, (2, 3)), (6,))[1:5],
+        lambda x: tl.gather(x, 4 - tl.arange(0, 4), 0),
+    ],
+    ids=["slice", "reshape", "gather"],
+)
+def test_an_offset_that_is_gathered_does_not_wrap(device, moved):
+    @triton.jit
+    def kernel(memory, pitch):
+        tl.store(memory + moved(tl.arange(0, 6) * pitch), 7)
+
+    memory = far_memory(device)
+    kernel[(1,)](memory, GIB)
+    assert marks(device, memory) == {row * GIB: 7 for row in (1, 2, 3, 4)}
+
+
 def test_carried_offsets_and_their_mask_do_not_wrap(device):
     @triton.jit
     def kernel(memory, seen, step, size):

@@ -201,3 +201,18 @@ def test_a_combining_function_is_never_given_padding(device):
         [x],
         [x.sum(1, np.int32), x[::-1].cumsum(0, np.int32)[::-1]],
     )
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64])
+def test_a_mask_made_from_a_sort_sees_the_order_that_is_stored(device, dtype):
+    @triton.jit
+    def keep_negative(x, zero, out):
+        at = tl.arange(0, 4)
+        ordered = tl.sort(tl.load(x + at) + 1 + tl.load(zero))
+        tl.store(out + at, ordered, ordered < 0)
+
+    narrow = np.iinfo(np.int8 if dtype == np.int8 else np.int32)
+    x = device.array(np.array([5, narrow.max, -3, 0], narrow.dtype))
+    out = device.array(np.zeros(4, dtype))
+    keep_negative[(1,)](x, device.array(np.zeros(1, dtype)), out)
+    assert device.numpy(out).tolist() == [narrow.min, -2, 0, 0]

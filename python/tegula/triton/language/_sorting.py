@@ -43,6 +43,9 @@ class _Network:
             x = _signs_folded(bits_as(x, _types.get_int_dtype(x.dtype.primitive_bitwidth, True)))
         elif x.dtype is int1:
             x = converted(x, _types.int32)
+        else:  # An address or a mask made from the result must see the order that a store does.
+            other = _types.get_int_dtype(x.dtype.int_bitwidth, not x.dtype._is_signed)
+            x = converted(converted(x, other), x.dtype)
         x = filled(x, x.dtype._low if self._descending else x.dtype._high, [axis])
         self._keys = tensor(x._held, x.dtype, with_extent(x._extents, axis, padded(self.extent)))
 
