@@ -252,6 +252,24 @@ def test_tiles_that_are_done_with_give_up_their_memory(device, target):
 
 
 @triton.jit
+def powers_in_loops(a, out, count):
+    sums = tl.zeros((64, 64), tl.float32)
+    for _ in tl.static_range(3):
+        for i in range(count):
+            factor = tl.load(tile(a + i * 4096, 64, 64, 64, 1))
+            sums = tl.dot(factor, factor, sums)
+    tl.store(tile(out, 64, 64, 64, 1), sums)
+
+
+def test_a_loop_takes_over_the_tiles_of_an_earlier_one(device, target):
+    a = whole_numbers((2, 64, 64), np.float16)
+    out = device.array(np.zeros((64, 64), np.float32))
+    kernel = powers_in_loops[(1,)](device.array(a), out, 2, num_stages=1)
+    np.testing.assert_array_equal(device.numpy(out), 3 * (exact(a) @ exact(a)).sum(0))
+    assert kernel.metadata.shared <= 2 * a[0].nbytes
+
+
+@triton.jit
 def quantized(x, weights, scales, out, depth, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
     scale = tl.load(scales + tl.arange(0, N))[None, :]
     sums = tl.zeros((M, N), tl.float32)

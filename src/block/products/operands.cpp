@@ -244,7 +244,6 @@ void Operands::claim_memory(OwnTile& own) {
   for (Slot& slot : slots_) {
     const bool is_free = slot.busy_until < extents_.at(own.filled_at).first &&
                          slot.team.first == team.first && slot.team.threads == team.threads &&
-                         lowering_.builder.in_scope(slot.buffer.start) &&
                          !is_being_read(slot.buffer, *own.filled_at);
     if (is_free && slot.bytes >= bytes && (!best || slot.bytes < best->bytes)) best = &slot;
   }
@@ -253,6 +252,11 @@ void Operands::claim_memory(OwnTile& own) {
     const int64_t alignment = std::clamp<int64_t>(bytes, 16, 1024);
     best = &slots_.emplace_back(
         Slot{lowering_.allocate(bytes, alignment, "a dot's operand"), bytes, team, 0});
+  }
+  // The slot may have been made in an earlier loop or branch.
+  if (!lowering_.builder.in_scope(best->buffer.start)) {
+    best->buffer.start = lowering_.builder.emit(
+        Opcode::SharedAddress, {}, {Type::pointer(ir::Space::Shared)}, best->buffer.object)[0];
   }
   best->busy_until = own.last_read;
   own.buffer = best->buffer;
