@@ -42,6 +42,11 @@ def held_as(type):
     return np.float64 if type in FLOATS else DTYPES.get(type, np.int64)
 
 
+def held(array, type):
+    """Multiplying quiets a signalling NaN, which NumPy's `fmin` would let win."""
+    return array.astype(np.float64) * 1.0 if type in FLOATS else array
+
+
 def widened(array, type):
     return array.astype(np.int64) if type in SIGNED else array
 

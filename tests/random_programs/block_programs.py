@@ -29,6 +29,7 @@ DERIVATIONS |= dict.fromkeys(["flip", "join", "split", "gather", "sort", "histog
 
 class BlockProgram(Statements):
     dialect = "triton"
+    tastes_of_its_own = {"masks": 0.5}
 
     def start(self):
         self.warps = self.choose([1, 1, 2, 4, 4, 4, 8])
@@ -80,6 +81,8 @@ class BlockProgram(Statements):
             extents = [self.number("wide", "odd", "eight", n) for n in shape]
             parts = point(name, start + 4096), *strides, *origin, *extents
             return Node("box", parts, "pointer", f"*{name}", shape)
+        if len(shape) > 1 and self.chance(0.08):
+            return self.turned(name, shape, mask)
         if self.chance(0.55):
             backwards = any(x.detail in (-1, "back") for x in strides)
             return self.strided(
@@ -107,6 +110,27 @@ class BlockProgram(Statements):
         )
         return self.at(point(name, x), mask)
 
+    def turned(self, name, shape, mask):
+        """Pointers that are chosen among, and then permuted."""
+        other = shape[::-1]
+        a, b = (
+            point(name, self.offsets(self.origin(), other, self.dense_strides(other)))
+            for _ in range(2)
+        )
+        pointers = where(self.maybe_mask(other, 1), a, b) if self.chance(0.5) else a
+        order = tuple(range(len(shape)))[::-1]
+        return self.at(Node("permute", (pointers,), order, a.type, shape), mask)
+
+    def _masks(self):
+        """Single bits change threads too."""
+        x = self.pure("bool", self.choose(self.shapes), 1)
+        for _ in range(self.choose([1, 2])):
+            kind = self.choose(["permute", "reshape", "slice", "flip", "join", "split", "gather"])
+            x = x.shape and getattr(self, f"_{kind}")(x, self.random.randrange(len(x.shape))) or x
+        type = self.type()
+        address = self.strided(point(self.buffer("wild", type), self.origin()), x.shape, mask=x)
+        self.define(self.loaded(address, type) if self.chance(0.6) else cast(x, type))
+
     def mark(self, x):
         """A store whose place tells all 64 bits of `x`."""
         name, shape = self.buffer("out", "int8"), x.shape
@@ -115,13 +139,16 @@ class BlockProgram(Statements):
         pointer = advance(point(name, rows), self.below(x, SLOTS))
         self.stored(self.at(pointer), constant(self.count % 100, "int8"))
 
-    def _derive(self):
-        x = self.recent(lambda x: x.shape and x.type[0] != "*" and x.type != "bool")
-        x = x or self.load(self.type(), self.shapes[0])
+    def derived(self, x):
         for _ in range(self.choose([1, 1, 2])):
             if x.shape:
                 axis = self.random.randrange(len(x.shape))
                 x = getattr(self, f"_{self.weighted(DERIVATIONS)}")(x, axis) or x
+        return x
+
+    def _derive(self):
+        x = self.recent(lambda x: x.shape and x.type[0] != "*" and x.type != "bool")
+        x = self.derived(x or self.load(self.type(), self.shapes[0]))
         if self.depth and (target := self.target_like(lambda other: other.shape == x.shape)):
             return self.say("assign", self.converted(x, target.type), detail=target.detail)
         self.define(x)

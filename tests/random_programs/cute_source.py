@@ -60,6 +60,13 @@ TOOLS = {
     cute.autovec_copy(fragments[2], parts[2])
     cute.arch.sync_threads()""",
 }
+VIEWS = {
+    "index": "cute.group_modes(cute.append_ones({0}, 3), 0, 2)[{1}, None]",
+    "coordinate": "cute.append_ones({0}, 3)[{1}, None]",
+    "domain_offset": "cute.domain_offset(({1}), {0})",
+    "local_tile": "cute.local_tile({0}, (2, 2), ({1}))",
+    "local_partition": "cute.local_partition({0}, cute.make_layout((2, 2)), {1})",
+}
 PRODUCTS = {
     "float16": "warp.MmaF16BF16Op(cute.Float16, cute.Float32, (16, 8, 16))",
     "bfloat16": "warp.MmaF16BF16Op(cute.BFloat16, cute.Float32, (16, 8, 8))",
@@ -163,6 +170,9 @@ class CutePrinter(Printer):
         index = [str(i) if isinstance(i, int) else "None" for i in node.detail]
         return f"{self.text(node.parts[0])}[{joined(*index)}]"
 
+    def _gather(self, node):
+        return "{}[{}]".format(*self.texts(node))
+
     def _reduce(self, node):
         (kind, axis), x = node.detail, node.parts[0]
         profile = 0 if axis is None else tuple(1 if i == axis else None for i in range(2))
@@ -201,6 +211,11 @@ class CutePrinter(Printer):
 
     def _advance(self, node):
         return f"({self.text(node.parts[0])} + {self.bare(node.parts[1])})"
+
+    def _view(self, node):
+        pointer, *rest = [self.bare(part) for part in node.parts]
+        tensor = f"tile({pointer}, {as_tuple(rest[:2])}, {as_tuple(rest[2:4])})"
+        return VIEWS[node.detail].format(tensor, joined(*rest[4:])) + ".iterator"
 
     def _at(self, node):
         pointer = node.parts[0]

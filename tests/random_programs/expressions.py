@@ -5,8 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from . import arithmetic
-from .arithmetic import converted, held_as, rounded, sums_exactly, widened
-from .tree import BITWISE, COMPARISONS, DTYPES, FLOATS, SIGNED, Unlawful, bits, common_type
+from .arithmetic import converted, held, held_as, rounded, sums_exactly, widened
+from .tree import (
+    BITWISE,
+    COMPARISONS,
+    DTYPES,
+    FLOATS,
+    SIGNED,
+    UNSIGNED,
+    Unlawful,
+    bits,
+    common_type,
+)
 
 UFUNCS = {
     "sum": np.add,
@@ -94,7 +104,8 @@ class Expressions:
         elif node.type != type:
             self.features.add("mixed types")
             wrapped = converted(x.wrapped, type)
-            exact = x.exact if node.type in SIGNED and type in SIGNED else widened(wrapped, type)
+            exact = wrapped if type in FLOATS else widened(x.exact, type)
+            exact = exact.astype(type) if type in UNSIGNED else exact
             x = Value(wrapped, exact, x.is_loaded)
         return x if len(node.shape) == rank else x.mapped(lambda array: ranked(array, rank))
 
@@ -175,7 +186,7 @@ class Expressions:
     def _bitcast(self, node):
         x = self.value(node.parts[0])
         same = np.ascontiguousarray(x.wrapped).view(DTYPES[node.type])
-        return plain(same.astype(held_as(node.type)), node.type, x.is_loaded)
+        return plain(held(same, node.type), node.type, x.is_loaded)
 
     def _truth(self, node):
         return self.rearranged(node, lambda x: x != 0)
@@ -218,11 +229,9 @@ class Expressions:
         self.refuse(node, index.wrapped != index.exact, "an index with two meanings")
         outside = (index.exact < 0) | (index.exact >= node.parts[0].shape[node.detail])
         self.refuse(node, outside, "an index outside the block")
-        places = np.where(outside, 0, index.exact)
-        result = x.mapped(lambda array: np.take_along_axis(array, places, node.detail + 1))
-        if node in self.reach.exact and self.anywhere(x.wrapped != x.exact) and self.doubt(node):
-            return result
-        return plain(result.wrapped, node.type)._replace(may_fuse=x.may_fuse)
+        places = ranked(np.where(outside, 0, index.exact), len(node.parts[0].shape))
+        shape = len(places), *node.shape
+        return x.mapped(lambda x: np.take_along_axis(x, places, node.detail + 1).reshape(shape))
 
     def terms(self, node, kind, axis):
         """The operand of a reduction or a scan, if their order cannot matter."""

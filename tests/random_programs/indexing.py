@@ -23,7 +23,7 @@ from .tree import (
 STEPS = 1, 2, 2, 3, 4, 4, 4, 6, 8, 8, 12, 16, 16, 32, 64
 FORMS = {"scaled": 3, "shifted": 3, "summed": 3, "divided": 4, "masked": 2, "limited": 1.5}
 FORMS |= {"rejoined": 1, "negated": 0.7, "narrowed": 1, "selected": 1, "overflowing": 0.7}
-USES = {"lookup": 5, "show": 3, "name": 2}
+USES = {"lookup": 5, "show": 3, "name": 2, "moved": 2}
 NESTING = {"guard": 2, "recurrence": 2}
 
 
@@ -141,6 +141,14 @@ class Indexing:
         if math.prod(x.shape) <= 64 and self.chance(0.4):
             return self.mark(x)
         self.store(self.bound(x) if self.chance(0.3) else x)
+
+    def _moved(self):
+        """An offset that overflows, and then changes threads or shape."""
+        type, shape = self.choose(["int32", "int32", "int16"]), self.index_shape()
+        x = self.index(type, shape, 1) * constant(2 ** (bits(type) - 2) + 1, type)
+        x = self.derived(x)
+        if x.type in INTEGERS and math.prod(x.shape) <= 256:
+            self.mark(x)
 
     def _name(self):
         self.define(self.index(self.index_type(), self.choose([(), self.index_shape()])))

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from .arithmetic import held_as
+from .arithmetic import held
 from .tree import DTYPES, Unlawful
 
 READ, WRITE = 0, 1
@@ -62,7 +62,7 @@ class Storage:
         slots = self.slots(places)
         if self.is_set is not None and not self.is_set[slots].all():
             raise Unlawful(node, "unwritten memory")
-        return self.values[slots].astype(held_as(self.buffer.type))
+        return held(self.values[slots], self.buffer.type)
 
     def write(self, node, places, values):
         slots = self.slots(places)

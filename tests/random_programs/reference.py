@@ -233,6 +233,19 @@ class Run(Expressions):
         start, step = (self.exactly(part, node) for part in node.parts)
         return plain(start + step.astype(np.int64), node.type)
 
+    def _view(self, node):
+        """A pointer, two extents, two strides, and an index or a coordinate."""
+        start, rows, columns, down, across, *at = (self.exactly(x, node) for x in node.parts)
+        if node.detail == "index":
+            at = at[0] % rows, at[0] // rows
+        elif node.detail == "local_partition":
+            at = at[0] % 2, at[0] // 2
+        elif node.detail == "local_tile":
+            at = 2 * at[0], 2 * at[1]
+        outside = (at[0] < 0) | (at[0] >= rows) | (at[1] < 0) | (at[1] >= columns)
+        self.refuse(node, outside, "outside the layout")
+        return plain(start + at[0] * down + at[1] * across, node.type)
+
     def exactly(self, part, whole):
         return ranked(self.value(part).exact, len(whole.shape))
 

@@ -6,6 +6,7 @@ from .indexing import Indexing
 from .tree import (
     FAR_BYTES,
     FLOATS,
+    INTEGERS,
     SIGNED,
     Buffer,
     Node,
@@ -22,7 +23,7 @@ from .tree import (
     spread,
     where,
 )
-from .values import Values
+from .values import FLOAT_TASTES, INTEGER_TASTES, Values
 
 INPUT_SIZE = 2**15 - 32
 SLOTS = 13
@@ -37,6 +38,7 @@ TASTES = {
     "atomic": 0.7,
     "exchange": 0.3,
     "indexing": 0.5,
+    "formulas": 0.05,
 }
 NESTED_TASTES = {"branch": 2, "loop": 2, "walk": 1, "jump": 1.5}
 HOMES = "state.v{}", "table['v{}']", "items[{}]"
@@ -55,8 +57,10 @@ class Statements(Values, Indexing):
         self.count = self.depth = self.housed = 0
         self.in_loop, self.is_together, self.result = False, True, None
         self.budget = self.random.randint(3, 9)
-        if not is_far and self.chance(0.4):
-            self.tastes["indexing"], self.budget = 200, self.random.randint(2, 4)
+        if focus := not is_far and self.choose([None, None, "indexing", "indexing", "formulas"]):
+            self.tastes[focus], self.budget = 1000, self.random.randint(2, 3)
+        else:
+            self.tastes[self.choose([*TASTES, *self.tastes_of_its_own, "derive", "jump"])] = 12
         self.far_type = is_far and self.choose(["int8", "uint8", "uint8", "int16", "float32"])
         if is_far:
             quarter = 2**33 // bits(self.far_type)
@@ -212,6 +216,24 @@ class Statements(Values, Indexing):
 
     def pure(self, type, shape, depth=2):
         return self.with_(lambda: self.expression(type, shape, depth), is_pure=True)
+
+    def _formulas(self):
+        """Many expressions of a few operators and operands, for the assembler to combine."""
+        type = self.choose(INTEGERS + FLOATS[:3] * 2 + ("int32",) * 3)
+        shape = (self.warps * self.choose([32, 64, 128]),)
+        shape = self.choose([(), (), (2,), (4,)]) if self.dialect == "cute" else shape
+        name = self.buffer("wild", type)
+        operands = []
+        for start in self.random.sample(range(0, 16384, 16), 3):
+            pointer = point(name, self.agent()[0] * math.prod(shape) + start)
+            operands.append(self.define(self.loaded(self.strided(pointer, shape), type)))
+        kinds = [*(FLOAT_TASTES if type in FLOATS else INTEGER_TASTES), "select", "cast", "mixed"]
+        tastes = dict.fromkeys([*kinds, "load", "call"], 0.001)
+        tastes |= dict.fromkeys(self.random.sample(kinds, 3), 1)
+        settings = {"tastes": tastes, "scope": operands, "has_operands": True}
+        settings["types"] = [type] * 4 + ["int32"]
+        for _ in range(3):
+            self.store(self.with_(lambda: self.pure(type, shape, 3), **settings))
 
     def _mark(self):
         type = self.choose([x for x in self.types if x not in FLOATS])

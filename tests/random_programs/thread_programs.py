@@ -10,7 +10,14 @@ SHAPES = (2,), (3,), (4,), (4,), (8,), (8,), (16,), (2, 2), (2, 4), (4, 2), (3, 
 
 class ThreadProgram(Statements):
     dialect = "cute"
-    tastes_of_its_own = {"put": 1, "shared": 1, "warp": 0.7, "staged_copy": 0.15, "multiply": 0.15}
+    tastes_of_its_own = {
+        "put": 1,
+        "view": 1,
+        "shared": 1,
+        "warp": 0.7,
+        "staged_copy": 0.15,
+        "multiply": 0.15,
+    }
 
     def start(self):
         self.warps = self.choose([1, 1, 2, 4])
@@ -80,6 +87,30 @@ class ThreadProgram(Statements):
         start = self.origin() + self.thread() * self.choose([math.prod(shape), 8, 1]) + 256
         return self.strided(point(name, start), shape, self.strides(shape), self.maybe_mask(shape))
 
+    def _view(self):
+        """A pointer that a layout with run-time extents and strides has moved."""
+        extents = self.number(2, 4, "few", "eight"), self.number(3, 8, "odd")
+        strides = [self.number(1, "one", 4, "odd", "wide", "back") for _ in extents]
+        name = self.buffer("wild", self.type())
+        if self.far_type and self.chance(0.6):
+            name = self.buffer("far", self.far_type, space="far")
+            extents, strides[0] = (
+                (constant(self.choose([3, 5])), extents[1]),
+                self.argument("quarter"),
+            )
+        kind = self.choose(
+            ["index", "coordinate", "domain_offset", "local_tile", "local_partition"]
+        )
+        counts = [extents[0] * extents[1]] if kind == "index" else extents
+        if kind.startswith("local"):
+            counts = (
+                [binary("//", n + 1, 2) for n in extents] if kind == "local_tile" else [constant(4)]
+            )
+        coordinate = [self.below(self.pure("int32", (), 1), n) for n in counts]
+        start = point(name, self.thread() + 256)
+        moved = Node("view", (start, *extents, *strides, *coordinate), kind, start.type)
+        self.define(self.loaded(self.strided(moved, self.shape()), self.buffers[name].type))
+
     def mark(self, x):
         """A store whose place tells all 64 bits of `x`."""
         if x.shape:
@@ -94,7 +125,16 @@ class ThreadProgram(Statements):
         x = self.recent(lambda x: x.shape and x.type != "bool")
         if not x:
             return self._assign()
-        x, roll = self.read(x), self.random.random()
+        self.define(self.derived(self.read(x)))
+
+    def derived(self, x):
+        if not x.shape:
+            return x
+        roll = self.random.random()
+        if self.chance(0.2):
+            index = self.below(self.thread(), math.prod(x.shape))
+            flat = Node("reshape", (x,), None, x.type, (math.prod(x.shape),))
+            return Node("gather", (flat, index), 0, x.type)
         axis = self.choose([None, *range(2)]) if len(x.shape) == 2 else None
         rest = () if axis is None else (x.shape[1 - axis],)
         if roll < 0.5:
@@ -114,7 +154,7 @@ class ThreadProgram(Statements):
             index = [self.random.randrange(extent) for extent in x.shape]
             index = [slice(None) if axis == 1 - i else n for i, n in enumerate(index)]
             x = Node("slice", (x,), tuple(index), x.type, rest)
-        self.define(x)
+        return x
 
     def _shared(self):
         """Threads pass values to each other, through shared or global memory."""

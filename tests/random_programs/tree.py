@@ -170,9 +170,11 @@ def advance(pointer, offset):
 
 
 def harmless(node):
-    """What can stand for any statement, or any expression of numbers."""
+    """What can stand for any statement, or any number or pointer."""
     if node.type is None:
         return block([])
+    if node.type[0] == "*":
+        return point(node.type[1:], spread(constant(0), node.shape))
     if node.type == "bool":
         return spread(constant(True, "bool"), node.shape)
     return spread(constant(1, node.type), node.shape)

@@ -70,7 +70,7 @@ class TritonPrinter(Printer):
     _abs = _floor = _fma = _join = _where
 
     def _sqrt(self, node):
-        return self.called("sqrt_rn" if node.type == "float32" else "sqrt", node)
+        return self.called("sqrt" if node.type == "float64" else "sqrt_rn", node)
 
     def _cast(self, node):
         bitcast = "bitcast=True" * (node.op == "bitcast")

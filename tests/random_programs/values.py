@@ -48,7 +48,11 @@ COMMON_TASTES = {"select": 2, "cast": 2, "mixed": 1, "load": 1.5, "call": 0.2}
 
 
 class Values:
-    """`scope` has the variables that can be read. While `is_uniform`, no thread's own are used."""
+    """`scope` has the variables that can be read.
+
+    While `is_uniform`, all of a block's threads get one value. While `is_pure`, nothing is called.
+    While `has_operands`, the leaves are variables.
+    """
 
     dialect = None
 
@@ -59,7 +63,7 @@ class Values:
         self.types = ["int32", *self.random.sample(kinds, self.choose([0, 1, 2, 2]))]
         self.arguments = {name: self.choose(numbers) for name, numbers in ARGUMENTS.items()}
         self.tastes, self.scope, self.indices = {}, [], []
-        self.is_uniform, self.is_pure = False, False
+        self.is_uniform = self.is_pure = self.has_operands = False
 
     def chance(self, probability):
         return self.random.random() < probability
@@ -102,7 +106,7 @@ class Values:
         return found and self.choose(found[-4:] if self.chance(0.7) else found)
 
     def leaf(self, type, shape):
-        if self.chance(0.75):
+        if self.has_operands or self.chance(0.75):
             if x := self.recent(lambda x: x.shape == shape and x.type == type):
                 return self.read(x)
             if x := self.recent(lambda x: x.shape == shape and x.type[0] != "*"):
@@ -128,7 +132,7 @@ class Values:
     def smaller(self, shape):
         """A shape that broadcasts to `shape`."""
         narrow = tuple(self.choose([1, extent]) for extent in shape)
-        return self.choose([shape, shape, narrow, ()])
+        return shape if self.has_operands else self.choose([shape, shape, narrow, ()])
 
     def operand(self, type, shape, depth):
         if self.chance(0.3):
@@ -222,7 +226,7 @@ class Values:
             x for x in INTEGERS if bits(x) < bits(type) and (x in UNSIGNED or type in SIGNED)
         ]
         if type in UNSIGNED:
-            narrower.append(type[1:])
+            narrower += [x for x in SIGNED if bits(x) <= bits(type)]
         elif type in FLOATS:
             narrower = [*SIGNED, *FLOATS[:2]] if bits(type) >= 32 else []
         other = self.expression(self.choose(narrower or [type]), self.smaller(shape), depth)

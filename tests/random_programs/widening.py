@@ -6,7 +6,7 @@ change a result, the reference refuses the program.
 
 import functools
 
-from .tree import BITWISE, DEFINITIONS, READS, UPDATES, Unlawful
+from .tree import BITWISE, DEFINITIONS, READS, UPDATES, Unlawful, block
 
 WRITES = {"store", "atomic", "exchange", "copy", "product"}
 ACCESSES = WRITES | {"load", "element", "put"}
@@ -37,9 +37,11 @@ def check_scopes(node, known, in_loop=False):
             check_scopes(part, known)
         check_scopes(body, known | set(names_set_by(node)), True)
         return check_scopes(otherwise, known, in_loop)
+    if node.op == "call":
+        return check_scopes(block(node.parts), known)
     inner = set(known) if node.op == "block" else known
     for part in node.parts:
-        check_scopes(part, inner, in_loop and node.op != "call")
+        check_scopes(part, inner, in_loop)
     if node.op in DEFINITIONS:
         known.add(node.detail)
 
