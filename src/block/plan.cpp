@@ -92,12 +92,13 @@ class Planner {
       if (is_access(*op) || op->code == Opcode::CopyAsync) accesses.push_back(op);
     }
     settle();
-    const auto weight = [this](const Op* op) {
-      return std::tuple(domain(*op).bits(), !runs(*op).contiguous.empty(), loop_depth(*op),
-                        addressing(*op).bytes);
-    };
+    std::unordered_map<const Op*, std::tuple<int, bool, int, int>> weights;
+    for (const Op* op : accesses) {
+      weights[op] = {domain(*op).bits(), !runs(*op).contiguous.empty(), loop_depth(*op),
+                     addressing(*op).bytes};
+    }
     std::sort(accesses.begin(), accesses.end(), [&](const Op* a, const Op* b) {
-      return std::pair(weight(a), b->id) > std::pair(weight(b), a->id);
+      return std::pair(weights[a], b->id) > std::pair(weights[b], a->id);
     });
     for (const Op* op : accesses) {
       if (!plan_.places_.contains(op)) place(*op, coalesced(*op));
