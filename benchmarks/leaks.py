@@ -7,6 +7,7 @@ It uses a GPU, through PyTorch, if there is one. The status is 1 if anything gro
 
 import argparse
 import ctypes
+import dataclasses
 import gc
 import os
 import sys
@@ -59,7 +60,11 @@ def thread_kernel(step: int) -> Any:
 
     @cute.jit
     def launch(out: cute.Tensor, value: cute.Int32) -> None:
-        kernel(out, value).launch()
+        @dataclasses.dataclass
+        class Grid:  # as programs define their shared storage
+            blocks: int
+
+        kernel(out, value).launch(grid=Grid(1).blocks)
 
     return launch
 

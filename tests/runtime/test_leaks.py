@@ -94,6 +94,27 @@ def test_a_function_keeps_only_its_latest_compilations():
     assert [bool(reference()) for reference in references] == [False] * 44 + [True] * 256
 
 
+def test_classes_that_traces_define_are_let_go():
+    references = []
+
+    @cute.jit
+    def define(x):
+        for _ in cute.range_constexpr(300):
+
+            class Storage:
+                pass
+
+            references.append(weakref.ref(Storage))
+            storage = Storage()
+            if x > 0:
+                storage.__class__  # noqa: B018
+
+    define(1)
+    del define
+    gc.collect()
+    assert references[0]() is None
+
+
 def test_an_object_that_keeps_its_own_compilation():
     @dataclasses.dataclass(eq=False)
     class Settings:

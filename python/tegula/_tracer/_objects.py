@@ -16,6 +16,8 @@ from ._scalars import TypedScalar, is_dynamic
 
 # The keys and the values that a mutable object holds at one moment.
 Contents = tuple[Any, tuple[Any, ...]]
+# That any table remembers, since traced code may define new ones each time.
+MOST_CLASSES = 256
 
 
 class Missing:
@@ -127,6 +129,8 @@ def _classify(cls: type) -> int:
 
 class _Kinds(dict[type, int]):
     def __missing__(self, cls: type) -> int:
+        if len(self) >= MOST_CLASSES:
+            self.clear()
         kind = self[cls] = _classify(cls)
         return kind
 
@@ -134,7 +138,7 @@ class _Kinds(dict[type, int]):
 KINDS = _Kinds()
 
 
-@functools.cache
+@functools.lru_cache(MOST_CLASSES)
 def _slots(cls: type) -> dict[str, Any]:
     members = ((name, x) for base in cls.__mro__[-2::-1] for name, x in vars(base).items())
     return {
@@ -225,7 +229,7 @@ def parts(x: Any, kind: int) -> Iterable[Any]:
     return (x.__self__, getattr(x, "__func__", None))
 
 
-_VIEWS = type({}.keys()), type({}.values()), type({}.items()), types.MappingProxyType
+_VIEWS: Any = type({}.keys()), type({}.values()), type({}.items()), types.MappingProxyType
 
 
 class _Referents(dict[type, Callable[[Any], Iterable[Any]] | None]):
@@ -241,6 +245,8 @@ class _Referents(dict[type, Callable[[Any], Iterable[Any]] | None]):
             found = _keys_and_attributes if cls not in (tuple, list) else None
         elif KINDS[cls] == ATOM and cls.__dictoffset__ and not issubclass(cls, _NAMESPACES):
             found = _wrapped
+        if len(self) >= MOST_CLASSES:
+            self.clear()
         self[cls] = found
         return found
 

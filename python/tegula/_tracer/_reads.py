@@ -17,6 +17,7 @@ from ._objects import (
     FUNCTION,
     KINDS,
     LIST,
+    MOST_CLASSES,
     OBJECT,
     OPAQUE,
     SCALAR,
@@ -82,7 +83,7 @@ def names_in(code: types.CodeType) -> Iterator[str]:
             yield from names_in(constant)
 
 
-@functools.cache
+@functools.lru_cache(MOST_CLASSES)
 def _unseen_methods(cls: type) -> list[Any]:
     """The user's functions that Python calls for an instance without the tracer's knowing."""
     found = []

@@ -136,7 +136,7 @@ def find(code: types.CodeType) -> tuple[Definition, str] | None:
     from ._recovery import recover
 
     node = recover(code)
-    return node and (node, _owner(code))
+    return None if node is None else (node, _owner(code))
 
 
 def _find_in_source(code: types.CodeType) -> tuple[Definition, str] | None:

@@ -71,7 +71,7 @@ def _example(kind: Any) -> Any:
     return {int: cute.Int64(0), float: cute.Float32(0), type(None): None}[kind]
 
 
-@functools.cache
+@functools.lru_cache(maxsize=4096)
 def _compile(function: Any, constants: tuple[Any, ...], types: Any, target: str) -> Any:
     return cute.compile(function, *constants, *_example(types), options=f"--gpu-arch {target}")
 

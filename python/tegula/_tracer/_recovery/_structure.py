@@ -7,9 +7,10 @@ import inspect
 import types
 from typing import Any
 
-from . import _values
+from . import _nodes
 from ._graph import Step, graph_of, reachable
-from ._values import ITERATOR, Hole, Machine, like, negated, placed
+from ._nodes import like, negated, placed
+from ._values import COMPARISONS, ITERATOR, Hole, Machine
 
 _JUMPS = (ast.Return, ast.Break, ast.Continue, ast.Raise)
 
@@ -39,7 +40,7 @@ def _join_chains(entry: Step) -> None:
     """Takes the branch out of `a < b < c`, since it leads where the last comparison's does."""
     for step in reachable(entry):
         if (step.name, step.argument) == ("SWAP", 2) and step.next.name == "COPY":
-            if step.next.argument == 2 and step.next.next.name in _values.COMPARISONS:
+            if step.next.argument == 2 and step.next.next.name in COMPARISONS:
                 compare = step.next.next
                 rest = compare.next
                 rest = rest.next if rest.name == "UNARY_NOT" else rest
@@ -54,7 +55,8 @@ def _join_chains(entry: Step) -> None:
 def _merge_copies(entry: Step) -> None:
     """Undoes the compiler's copying of a loop's condition, and of short ends of the function."""
     while True:
-        steps, first = reachable(entry), {}
+        steps = reachable(entry)
+        first: dict[Any, Step] = {}
         kept: dict[Any, Any] = {None: None}
         for step in reversed(steps):
             edges = kept.get(step.next, step.next), kept.get(step.other, step.other)
@@ -152,7 +154,7 @@ class _Structure:
             self._edges[yes.goal] -= 1
         machine.stack = (yes if yes.goal else no).machine.stack
         if yes.goal and no.goal and machine.stack and machine.stack[-1] is not no.machine.stack[-1]:
-            machine.stack[-1] = _values.choice(test, machine.stack[-1], no.machine.stack[-1])
+            machine.stack[-1] = _nodes.choice(test, machine.stack[-1], no.machine.stack[-1])
         else:
             machine.statements += _if(test, yes.machine.statements, no.machine.statements)
         return _Run(machine, goal=next(iter(goals), None))
@@ -174,12 +176,12 @@ class _Structure:
             second, then, otherwise = inner.test
             if common := shared(other, otherwise):
                 return (
-                    _values.both(ast.And, test if is_yes else negated(test), second),
+                    _nodes.both(ast.And, test if is_yes else negated(test), second),
                     then,
                     common,
                 )
             if common := shared(other, then):
-                either = _values.both(ast.Or, negated(test) if is_yes else test, second)
+                either = _nodes.both(ast.Or, negated(test) if is_yes else test, second)
                 return either, common, otherwise
         return None
 
@@ -285,7 +287,7 @@ def definition_of(code: types.CodeType) -> Any:
     body, span = structure.body(), structure.steps[0].span
     arguments = _arguments(code, span)
     if code.co_name == "<lambda>":
-        return placed(ast.Lambda(arguments, _values.result_of(body, span)), span)
+        return placed(ast.Lambda(arguments, _nodes.result_of(body, span)), span)
     assigned = {(step.name, step.argument) for step in structure.steps if "STORE" in step.name}
     for declare, names in (
         (ast.Global, [name for kind, name in assigned if kind == "STORE_GLOBAL"]),

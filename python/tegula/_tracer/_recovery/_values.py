@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .._constructs import UNKNOWN_ANNOTATION
-from ._graph import Span, Step
+from ._graph import Step
+from ._nodes import Collect, assignment, comprehension, inverted, items_of, like, placed, start_of
 
 _LOAD, _STORE = ast.Load(), ast.Store()
 _BINARY = dict(
@@ -18,7 +18,6 @@ _BINARY = dict(
     )
 )
 _ORDER = {"<": ast.Lt, "<=": ast.LtE, "==": ast.Eq, "!=": ast.NotEq, ">": ast.Gt, ">=": ast.GtE}
-_OPPOSITE = {ast.Is: ast.IsNot, ast.IsNot: ast.Is, ast.In: ast.NotIn, ast.NotIn: ast.In}
 _UNARY = {"UNARY_NEGATIVE": ast.USub, "UNARY_INVERT": ast.Invert, "UNARY_POSITIVE": ast.UAdd}
 _CONVERSIONS = (-1, ord("s"), ord("r"), ord("a"))
 COMPARISONS = ("COMPARE_OP", "IS_OP", "CONTAINS_OP")
@@ -43,86 +42,6 @@ class _Chain(ast.Compare):
 
 class _InPlace(ast.BinOp):
     """The right side of a statement such as `x += 1`."""
-
-
-class _Collect(ast.Expr):
-    """Adds to the result of a comprehension."""
-
-
-def placed(node: Any, span: Span) -> Any:
-    node.lineno, node.end_lineno, node.col_offset, node.end_col_offset = span
-    return node
-
-
-def like(node: Any, other: Any) -> Any:
-    return ast.copy_location(node, other)
-
-
-def _start(node: Any) -> tuple[int, int]:
-    return node.lineno, node.col_offset
-
-
-def negated(test: Any) -> Any:
-    """The opposite of a condition."""
-    match test:
-        case ast.UnaryOp(ast.Not(), operand):
-            return operand
-    return _not(test)
-
-
-def _not(value: Any) -> Any:
-    match value:
-        case ast.Compare(left, [op], right) if type(op) in _OPPOSITE:
-            return like(ast.Compare(left, [_OPPOSITE[type(op)]()], right), value)
-    return like(ast.UnaryOp(ast.Not(), value), value)
-
-
-def both(kind: type, first: Any, second: Any) -> Any:
-    rest = second.values if isinstance(getattr(second, "op", None), kind) else [second]
-    return like(ast.BoolOp(kind(), [first, *rest]), first)
-
-
-def choice(test: Any, yes: Any, no: Any) -> Any:
-    """`and` and `or` leave the last value that they tested."""
-    last = test
-    while isinstance(last, ast.BoolOp) and last is not yes and last is not no:
-        last = last.values[-1]
-    if last is no or last is yes:
-        return both(ast.And, test, yes) if last is no else both(ast.Or, test, no)
-    return like(ast.IfExp(test, yes, no), yes)
-
-
-def result_of(body: list[Any], span: Span) -> Any:
-    """The expression of a lambda."""
-    match body:
-        case []:
-            return placed(ast.Constant(None), span)
-        case [ast.Return(value)]:
-            return value or result_of([], span)
-        case [ast.If(test, yes, no), *rest]:
-            return choice(test, result_of(yes, span), result_of(no + rest, span))
-    raise NotImplementedError("a statement in a lambda")
-
-
-def _comprehension(loop: ast.For, result: Any) -> Any:
-    """What the loop is if all it does is to add to `result`, or to yield; otherwise None."""
-    clauses: list[ast.comprehension] = []
-    body: list[Any] = [loop]
-    while True:
-        match body:
-            case [ast.For(target, items, body)]:
-                clauses.append(ast.comprehension(target, items, [], 0))
-            case [ast.If(test, body, [])]:
-                clauses[-1].ifs.append(test)
-            case [_Collect(value)] if isinstance(result, ast.Dict):
-                return like(ast.DictComp(*value.elts, clauses), result)  # type: ignore[attr-defined,call-arg]
-            case [_Collect(value)]:
-                kind = ast.ListComp if isinstance(result, ast.List) else ast.SetComp
-                return like(kind(value, clauses), result)
-            case [ast.Expr(ast.Yield(value))] if result is None:
-                return like(ast.GeneratorExp(value or ast.Constant(None), clauses), loop)
-            case _:
-                return None
 
 
 class Machine:
@@ -159,7 +78,7 @@ class Machine:
 
     def add_loop(self, loop: ast.For) -> None:
         result = self.stack[-1] if self.stack else None
-        if isinstance(result, ast.expr) and (made := _comprehension(loop, result)):
+        if isinstance(result, ast.expr) and (made := comprehension(loop, result)):
             self.stack[-1] = made
         else:
             self.statements.append(loop)
@@ -228,7 +147,7 @@ class Machine:
         return kind(left, getattr(ast, _BINARY[symbol.removesuffix("=")])(), right)
 
     def _unary_not(self, _: None) -> Any:
-        return _not(self.pop())
+        return inverted(self.pop())
 
     def _compared(self, name: str, symbol: Any, kind: type = ast.Compare) -> Any:
         op = {"IS_OP": ast.Is, "CONTAINS_OP": ast.In}.get(name) or _ORDER[symbol]
@@ -278,15 +197,15 @@ class Machine:
     def _list_append(self, depth: int) -> None:
         value = self.pop()
         if depth > 1:
-            self._emit(_Collect(value))
+            self._emit(Collect(value))
         else:
             self.stack[-1].elts.append(value)
 
     def _list_extend(self, _: int) -> None:
         more = self.pop()
         # Python keeps a display of three or more constants as one.
-        if isinstance(more, ast.Constant) and not self.stack[-1].elts and len(more.value) > 2:
-            self.stack[-1].elts = [like(ast.Constant(x), more) for x in more.value]
+        if isinstance(more, ast.Constant) and not self.stack[-1].elts and len(items_of(more)) > 2:
+            self.stack[-1].elts = items_of(more)
         else:
             self.stack[-1].elts.append(like(ast.Starred(more, _LOAD), more))
 
@@ -295,7 +214,7 @@ class Machine:
     def _map_add(self, depth: int) -> None:
         key, value = self._take(2)
         if depth > 1:
-            self._emit(_Collect(ast.Tuple([key, value], _LOAD)))
+            self._emit(Collect(ast.Tuple([key, value], _LOAD)))
         else:
             self.stack[-1].keys.append(key)
             self.stack[-1].values.append(value)
@@ -361,7 +280,7 @@ class Machine:
 
     def _call_comprehension(self, function: Any, items: Any) -> Any:
         last = function.body[-1]
-        result = last.value if isinstance(last, ast.Return) else _comprehension(last, None)
+        result: Any = last.value if isinstance(last, ast.Return) else comprehension(last, None)
         result.generators[0].iter = items
         return self._node(result)
 
@@ -373,7 +292,7 @@ class Machine:
             named = [like(ast.keyword(key and key.value, value), value) for key, value in pairs]
         function, values = self._take(2)
         if isinstance(values, ast.Constant):
-            return ast.Call(function, [like(ast.Constant(x), values) for x in values.value], named)
+            return ast.Call(function, items_of(values), named)
         starred = [like(ast.Starred(values, _LOAD), values)]
         return ast.Call(function, values.elts if isinstance(values, ast.Tuple) else starred, named)
 
@@ -396,7 +315,7 @@ class Machine:
             defaults = {key.value: x for key, x in zip(value.keys, value.values, strict=True)}
             arguments.kw_defaults = [defaults.get(each.arg) for each in arguments.kwonlyargs]
             return
-        items = getattr(value, "elts", None) or [like(ast.Constant(x), value) for x in value.value]
+        items = items_of(value)
         if flag == 1:
             arguments.defaults = items
         elif flag == 4:
@@ -478,28 +397,18 @@ class Machine:
     def _assign_value(self, target: Any, value: Any) -> None:
         if self.stack and self.stack[-1] is value and isinstance(target, ast.Name):
             line, _, column, _ = self._step.next.span
-            if not _start(target) < (line, column) < _start(value):  # where another target would be
+            if (
+                not start_of(target) < (line, column) < start_of(value)
+            ):  # where another target would be
                 self.stack[-1] = like(ast.NamedExpr(target, value), target)
                 return
         self._assigned.append((target, value))
         if any(isinstance(x, ast.expr) for x in self.stack):
             return
         pairs, self._assigned = self._assigned, []
-        pairs.sort(key=lambda pair: (_start(pair[1]), getattr(pair[1], "order", 0)))
+        pairs.sort(key=lambda pair: (start_of(pair[1]), getattr(pair[1], "order", 0)))
         targets, values = [list(side) for side in zip(*pairs, strict=True)]
         if any(other is not value for other in values):
             targets = [like(ast.Tuple(targets, _STORE), targets[0])]
             value = like(ast.Tuple(values, _LOAD), values[0])
-        self.statements.append(like(_assignment(targets, value), targets[0]))
-
-
-def _assignment(targets: list[Any], value: Any) -> ast.stmt:
-    """A local variable's annotation leaves no bytecode, but only room before the value."""
-    target = targets[0]
-    room = value.col_offset - target.end_col_offset if value.lineno == target.lineno else None
-    if len(targets) > 1 or not isinstance(target, ast.Name):
-        return ast.Assign(targets, value)
-    if room is not None and room < len(":constexpr="):
-        return ast.Assign(targets, value)
-    name = "constexpr" if room == len(": tl.constexpr = ") else UNKNOWN_ANNOTATION
-    return ast.AnnAssign(target, like(ast.Name(name, _LOAD), target), value, 1)
+        self.statements.append(like(assignment(targets, value), targets[0]))
