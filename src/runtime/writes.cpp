@@ -31,18 +31,17 @@ bool writes_global_memory(std::string_view text) {
   constexpr std::string_view kWriters[] = {"st.",         "red.",         "atom.",      "cp.",
                                            "multimem.st", "multimem.red", "wmma.store", "discard.",
                                            "tensormap.",  "mbarrier.",    "call"};
-  constexpr std::string_view kSeparators = " \t\r\n;{},";
+  constexpr std::string_view kSeparators = " \t\r\n;{},/";
   while (!text.empty()) {
     const std::string_view word = text.substr(0, text.find_first_of(kSeparators));
     text.remove_prefix(std::min(word.size() + 1, text.size()));
-    // A label may touch the instruction after it, and `::` is no label's end.
+    // A label may touch the instruction after it. A modifier's colons come after a dot.
     const size_t colon = word.find(':');
     const bool has_label = colon < word.find('.');
     const std::string_view opcode = has_label ? word.substr(colon + 1) : word;
     // A copy names the space that it writes first.
     const bool is_harmless = opcode.find(".shared") < opcode.find(".global") ||
-                             opcode.find(".prefetch") != std::string_view::npos ||
-                             opcode.ends_with("_group") || opcode.ends_with("wait_all");
+                             opcode.find(".prefetch") != std::string_view::npos;
     for (std::string_view writer : kWriters) {
       if (opcode.starts_with(writer) && !is_harmless) return true;
     }

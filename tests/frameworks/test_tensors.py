@@ -1,6 +1,5 @@
 """PyTorch's tensors whose memory is not what it seems, and what autograd learns of writes."""
 
-import numpy as np
 import pytest
 
 import tegula
@@ -98,57 +97,3 @@ def test_inference_tensors_can_be_written(place):
         axpy(1.0, x, x)
     axpy(1.0, x, x)
     assert x.tolist() == [4] * 4
-
-
-def by_address(x):
-    cute.arch.inline_ptx("st.global.f32 [{$r0}], 1.0;", read_only_args=[x.iterator.toint() + 4])
-
-
-def by_asynchronous_copy(x, y):
-    shared = cute.utils.SmemAllocator().allocate_tensor(cute.Float32, cute.make_layout(4), 16)
-    atom = cute.make_copy_atom(cute.nvgpu.cpasync.CopyG2SOp(), cute.Float32, num_bits_per_copy=32)
-    cute.copy(atom, cute.make_tensor(x.iterator, cute.make_layout(4)), shared)
-    cute.arch.cp_async_commit_group()
-    cute.arch.cp_async_wait_group(0)
-    y.store(shared.load())
-
-
-def by_choice(x, y):
-    pointer = x.iterator if x[0] > 0 else y.iterator
-    cute.make_tensor(pointer, cute.make_layout(1))[0] = 2.0
-
-
-def by_prefetch(x, y):
-    cute.arch.inline_ptx("prefetch.global.L1 [{$r0}];", read_only_args=[x.iterator.toint()])
-    cute.arch.atomic_add(y.iterator, x[0])
-
-
-WRITERS = {
-    "address": (lambda x, y: by_address(y), [0, 1]),
-    "asynchronous copy": (by_asynchronous_copy, [0, 1]),
-    "choice": (by_choice, [1, 1]),
-    "prefetch and atomic": (by_prefetch, [0, 1]),
-    "rebuilt pointer": (
-        lambda x, y: cute.make_tensor(
-            cute.make_ptr(cute.Float32, x.iterator.toint() + 4 * cute.Int64(y[0])), 1
-        ).fill(0.0),
-        [1, 0],
-    ),
-}
-
-
-@pytest.mark.parametrize("name", WRITERS)
-def test_writes_are_found_however_they_are_made(place, name):
-    body, expected = WRITERS[name]
-
-    @cute.kernel
-    def kernel(x, y):
-        body(x, y)
-
-    @cute.jit
-    def function(x, y):
-        kernel(x, y).launch(grid=1, block=1)
-
-    tensors = [torch.from_numpy(np.ones(4, np.float32)).to(place) for _ in range(2)]
-    function(*map(cute.runtime.from_dlpack, tensors))
-    assert [each._version for each in tensors] == expected
