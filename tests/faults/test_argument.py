@@ -65,6 +65,17 @@ def test_a_transposed_view_on_the_second_call(device, copy):
     np.testing.assert_array_equal(device.numpy(out), counting(8, 8).T)
 
 
+@copies
+def test_a_view_that_pytorch_negates_lazily_is_refused(device, copy):
+    torch = pytest.importorskip("torch")
+    out = torch.zeros(8, 8, device="cuda" if device.is_gpu else "cpu")
+    source = torch.complex(out, out + 1).conj().imag
+    with pytest.raises(tegula.ArgumentError, match="`source` is negated lazily"):
+        copy(source, out, source.stride())
+    copy(source.resolve_neg().contiguous(), out, (8, 1))
+    assert (out == -1).all()
+
+
 def test_attention_over_no_keys_gives_zeros(device):
     queries = device.array(np.ones((1, 2, 3, 64), np.float16))
     keys = zeros(device, 1, 2, 0, 64, dtype=np.float16)
