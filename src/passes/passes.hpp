@@ -15,6 +15,10 @@ std::shared_ptr<ir::Module> unroll(const ir::Module& module);
 /// Turns register tensors that are only accessed at constant offsets into SSA values.
 std::shared_ptr<ir::Module> promote_registers(const ir::Module& module);
 
+/// Uses, in a way that the assembler sees, the registers of a wgmma's factor that a loop keeps.
+std::shared_ptr<ir::Module> keep_factors(const ir::Module& module);
+bool has_factors_in_registers(const ir::Module& module);
+
 /// Computes in 64 bits the signed arithmetic that decides where, and whether, memory is accessed.
 std::shared_ptr<ir::Module> widen(const ir::Module& module);
 

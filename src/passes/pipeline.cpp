@@ -55,6 +55,7 @@ ModulePointer optimize(const ir::Module& source, analysis::WidthLog* log) {
   if (has([](const Op& op) { return op.code == Opcode::Allocate; })) {
     module = unroll_and_promote(source);
     check_register_lifetimes(*module);
+    if (has_factors_in_registers(*module)) module = keep_factors(*module);
   } else if (has([&](const Op& op) {
                return op.code == Opcode::For && (!source.widened || op.operands[1]->is_constant());
              })) {

@@ -37,7 +37,8 @@ def test_triton_keeps_a_factor_in_registers_until_its_product_ends(device, stage
 class Multiplier:
     """Multiplies factors in registers by one matrix in shared memory."""
 
-    def __init__(self, a, b, out):
+    def __init__(self, a, b, out, pauses):
+        self.pauses = pauses
         major, source = warpgroup.OperandMajorMode.K, warpgroup.OperandSource.RMEM
         self.mma = cute.utils.hopper_helpers.make_trivial_tiled_mma(
             cute.Float16, cute.Float16, major, major, cute.Float32, (1, 1, 1), (64, 64), source
@@ -74,15 +75,25 @@ class Multiplier:
         cute.gemm(self.mma, sums, left, self.right, sums)
         warpgroup.commit_group()
 
+    def wait(self, pending):
+        """An inner loop, as the wait for an mbarrier is, leads ptxas 13.0 to lose registers."""
+        self.pause()
+        warpgroup.wait_group(pending)
+        self.pause()
+
+    def pause(self):
+        while self.pauses and cute.arch.globaltimer() == 1:
+            pass
+
 
 def two_buffers(m, steps):
     sums, even, odd = m.sums(), m.factor(0), m.factor(1)
     for step in range(0, steps, 2):
         m.start(m.factor(step, even), sums)
-        warpgroup.wait_group(1)
+        m.wait(1)
         m.start(m.factor(step + 1, odd), sums)
-        warpgroup.wait_group(1)
-    warpgroup.wait_group(0)
+        m.wait(1)
+    m.wait(0)
     return sums.load()
 
 
@@ -92,21 +103,80 @@ def a_copy_of_the_next(m, steps):
         now.store(following.load())
         m.start(now, sums)
         m.factor((step + 1) % steps, following)
-        warpgroup.wait_group(0)
+        m.wait(0)
     return sums.load()
 
 
 def an_unchanging_factor(m, steps):
     first, sums, left = m.sums(), m.sums(), m.factor(0)
     m.start(left, first)
-    warpgroup.wait_group(0)
-    m.convert(first.load() % 3, left)
+    m.wait(0)
+    m.convert(first.load().to(cute.Int32) & 3, left)
     other = m.factor(0)
     for step in range(steps):
         m.start(left, sums)
-        warpgroup.wait_group(0)
+        m.wait(0)
         m.start(m.factor(step, other), sums)
-        warpgroup.wait_group(0)
+        m.wait(0)
+    return sums.load()
+
+
+def by_range(turn, steps):
+    for step in range(steps):
+        turn(step)
+
+
+def by_while(turn, steps):
+    step = 0
+    while step < steps:
+        turn(step)
+        step += 1
+
+
+def products_of_products(m, steps, turn_by_turn=by_range):
+    """As in attention: the last product is in flight while the next turn's first begins."""
+    first, sums, fixed, made = m.sums(), m.sums(), m.factor(0), m.factor(0)
+    m.start(fixed, first)
+    m.wait(0)
+    m.convert(first.load().to(cute.Int32) & 3, fixed)
+
+    def turn(step):
+        scores = m.sums()
+        m.start(fixed, scores)
+        m.wait(0)
+        m.convert((scores.load().to(cute.Int32) + step) & 3, made)
+        m.start(made, sums)
+
+    turn_by_turn(turn, steps)
+    m.wait(0)
+    return sums.load()
+
+
+def the_same_in_a_while_loop(m, steps):
+    return products_of_products(m, steps, by_while)
+
+
+def a_factor_that_some_turns_change(m, steps):
+    sums, fixed, made = m.sums(), m.factor(0), m.factor(0)
+    for step in range(steps):
+        if step % 4 == 3:
+            m.factor(step, fixed)
+        scores = m.sums()
+        m.start(fixed, scores)
+        m.wait(0)
+        m.convert(scores.load().to(cute.Int32) & 3, made)
+        m.start(made, sums)
+    m.wait(0)
+    return sums.load()
+
+
+def a_factor_made_in_flight_and_copied(m, steps):
+    sums, now = m.sums(), m.factor(0)
+    for step in range(steps):
+        m.start(now, sums)
+        following = m.factor((step + 1) % steps).load() * 1
+        m.wait(0)
+        now.store(following)
     return sums.load()
 
 
@@ -117,9 +187,9 @@ def an_unused_product(m, steps):
         m.start(m.factor(step), sums)
         if step % 3 == 0:
             total += m.mine.partition_C(m.a[step, None, None]).load()
-            warpgroup.wait_group(0)
+            m.wait(0)
             continue
-        warpgroup.wait_group(0)
+        m.wait(0)
         total += sums.load()
     return total
 
@@ -128,8 +198,8 @@ def no_wait(m, steps):
     sums, left = m.sums(), m.factor(0)
     for step in range(steps):
         m.start(m.factor(step, left), sums)
-        warpgroup.wait_group(1)
-    warpgroup.wait_group(0)
+        m.wait(1)
+    m.wait(0)
     return sums.load()
 
 
@@ -139,23 +209,33 @@ IS_SKIPPED = np.arange(STEPS)[:, None, None] % 3 == 0
 SCHEDULES = {
     two_buffers: PRODUCTS.sum(0),
     a_copy_of_the_next: PRODUCTS.sum(0),
-    an_unchanging_factor: PRODUCTS.sum(0) + STEPS * product(PRODUCTS[0] % 3, B.T),
+    an_unchanging_factor: PRODUCTS.sum(0) + STEPS * product(PRODUCTS[0] % 4, B.T),
+    products_of_products: sum(
+        product((product(PRODUCTS[0] % 4, B.T) + step) % 4, B.T) for step in range(STEPS)
+    ),
+    a_factor_that_some_turns_change: sum(
+        product(PRODUCTS[max((step + 1) // 4 * 4 - 1, 0)] % 4, B.T) for step in range(STEPS)
+    ),
+    a_factor_made_in_flight_and_copied: PRODUCTS.sum(0),
     an_unused_product: np.where(IS_SKIPPED, A, PRODUCTS).sum(0),
 }
 
+SCHEDULES[the_same_in_a_while_loop] = SCHEDULES[products_of_products]
 
-def multiply(schedule, a, b, out):
+
+def multiply(schedule, a, b, out, pauses=False):
     def body(a, b, out, steps):
-        multiplier = Multiplier(a, b, out)
+        multiplier = Multiplier(a, b, out, pauses)
         multiplier.out.store(schedule(multiplier, steps))
 
     launch(body, *(from_dlpack(x, 16) for x in (a, b, out)), STEPS, threads=128)
 
 
 @pytest.mark.parametrize("schedule", SCHEDULES)
-def test_cute_keeps_the_registers_of_a_wgmma_until_its_wait(device, schedule):
+@pytest.mark.parametrize("pauses", [False, True])
+def test_cute_keeps_the_registers_of_a_wgmma_until_its_wait(device, schedule, pauses):
     out = zeros(device, 64, 64, dtype=np.float32)
-    multiply(schedule, device.array(A), device.array(B), out)
+    multiply(schedule, device.array(A), device.array(B), out, pauses)
     np.testing.assert_array_equal(device.numpy(out), SCHEDULES[schedule])
 
 
