@@ -49,7 +49,7 @@ def store_through(table):
 def axpy_kernel(factor, x, y):
     index = cute.arch.block_idx()[0] * 64 + cute.arch.thread_idx()[0]
     if index < cute.size(x):
-        y[index] += factor * x[index]
+        y[index] = (y[index] + factor * x[index]).to(y.element_type)
 
 
 @cute.jit

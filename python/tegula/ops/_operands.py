@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import _native, cute
 from .._errors import ArgumentError, located
+from .._frameworks import is_traced_by_dynamo
 from ..cute._numeric import type_of
 
 VECTOR_BYTES = 16
@@ -27,6 +28,8 @@ def caller() -> tuple[Any, int]:
 
 def refuse(message: str) -> NoReturn:
     """Raises an error about the line that called the operation."""
+    if is_traced_by_dynamo():
+        raise ArgumentError(message)  # Dynamo cannot walk frames, and shows the line itself.
     frame, _ = caller()
     raise located(ArgumentError, message, (frame.f_code.co_filename, frame.f_lineno, 0, 0))
 
