@@ -1,5 +1,7 @@
 """Loads and stores that are boxes go by TMA, and touch exactly what they would have."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -222,3 +224,23 @@ def test_the_store_may_count_the_tiles_by_itself(device, lag):
     c[rows + 64 * (3 - lag)] = product(a[np.where(rows < 272, rows, 0)], b)
     np.testing.assert_array_equal(device.numpy(out), c)
     assert (mechanisms(compiled) == ALL_BY_TMA) == (lag == 2)
+
+
+@pytest.mark.parametrize("is_negated", [False, True])
+def test_a_tile_that_was_read_into_registers_is_given_up_after_a_fence(device, is_negated):
+    """On an H200, the next copy overtook such reads. The simulator cannot show that."""
+
+    @triton.jit
+    def kernel(x, out, count, IS_NEGATED: tl.constexpr):
+        at = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)[None, :]
+        sums = tl.zeros((64, 64), tl.float32)
+        for i in range(count):
+            a, b = tl.load(x + i * 4096 + at), tl.load(x + (i + 1) * 4096 + at)
+            sums = tl.dot(a, -b if IS_NEGATED else b, sums)
+        tl.store(out + at, sums)
+
+    x, out = device.array(np.ones(6 * 4096, np.float16)), device.array(np.zeros(4096, np.float32))
+    ptx = kernel[(1,)](x, out, 5, is_negated).asm["ptx"]
+    assert (device.numpy(out) == (-320 if is_negated else 320)).all()
+    assert "cp.async.bulk.tensor" in ptx
+    assert bool(re.search(r"fence\.proxy\.async.*\s+bar\.warp\.sync", ptx)) == is_negated

@@ -6,7 +6,7 @@ from .arithmetic import held_as, sums_exactly
 from .expressions import UFUNCS, Expressions, Value, merged, plain, ranked
 from .memory import READ, WRITE, Storage
 from .tree import FLOATS, Node, Unlawful
-from .widening import ACCESSES, CONTROLS, Reach, check_scopes
+from .widening import ACCESSES, Reach, check_scopes
 
 MAX_TURNS = 24
 
@@ -22,10 +22,16 @@ def evaluate(program):
         except Unlawful:
             raise Unlawful(node, "widening is in doubt") from None
         # A branch that decides where anything is stored is certainly exact.
-        governs = node.op in CONTROLS and node in reach.governing and other.stores != run.stores
+        governs = node.type is None and node in reach.governing and other.stores != run.stores
         if not governs and other.results() != run.results():
             raise Unlawful(node, "widening is in doubt")
     return run
+
+
+def has_effect(node):
+    if node.op == "element":
+        return node.parts[0].op != "constant"
+    return node.op in ACCESSES or node.op in ("call", "named")
 
 
 class Run(Expressions):
@@ -121,7 +127,7 @@ class Run(Expressions):
         self.active = self.under(holds, node.parts[1])[1] | self.under(~holds, node.parts[2])[1]
 
     def chosen(self, node, condition, a, b):
-        if any(x.op in ACCESSES or x.op in ("call", "named") for x in self.reach.inside[node]):
+        if any(map(has_effect, self.reach.inside[node])):
             wrapped = exact = self.decided(node, condition)
         else:
             wrapped, exact = condition[:2]

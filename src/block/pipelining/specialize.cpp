@@ -220,6 +220,14 @@ class Specializer : public Stager {
   void release(size_t channel) {
     const size_t ring = plan_.channels[channel].ring;
     if (only || !plan_.rings[ring].is_refilled) return;
+    // An arrival does not wait for the loads before it, and TMA has been seen to overtake them.
+    const auto is_finished = [this](const Tile& tile) {
+      return feeds_only_warpgroups(survey_, tile.access->result());
+    };
+    if (plan_.rings[ring].has_leader &&
+        !std::ranges::all_of(plan_.channels[channel].tiles, is_finished)) {
+      intrinsic("fence_proxy_async", {}, nullptr, "shared::cta");
+    }
     intrinsic("sync_warp", {number(-1)});
     intrinsic("mbarrier_arrive", {element(memory_[ring].empty, slots_[channel], kBarrierBytes)},
               binary(Opcode::Eq, builder.special(ir::SpecialRegister::Lane), 0));

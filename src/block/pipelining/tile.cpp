@@ -82,6 +82,21 @@ const Op* last_reader(const Survey& survey, const Op& load) {
   return last;
 }
 
+bool feeds_only_warpgroups(const Survey& survey, const Value* loaded) {
+  for (std::vector<const Value*> pending{loaded}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    for (const Op* user : survey.users(value)) {
+      if (is_rearrangement(user->code)) {
+        pending.push_back(user->result());
+      } else if (!survey.is_on_warpgroups(*user) || user->operands[2] == value) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
 int64_t bytes_for_lowering(const Survey& survey, const Ops& staged) {
   int64_t scratch = 0, factors = 0;
   std::unordered_set<const Value*> counted;

@@ -33,6 +33,9 @@ bool feeds_product(const Survey& survey, const Op& load);
 /// The last operation of a load's region that may read the tile in place: a Dot, or a construct
 /// around one. Without any, the load itself.
 const Op* last_reader(const Survey& survey, const Op& load);
+/// Whether a load's result is used only as factors of wgmmas, which end after all reads of its
+/// tile.
+bool feeds_only_warpgroups(const Survey& survey, const Value* loaded);
 /// A guess at the shared memory that the lowering needs besides these tiles.
 int64_t bytes_for_lowering(const Survey& survey, const Ops& staged);
 
