@@ -2,6 +2,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include <algorithm>
+
 #include "host/c_printer.hpp"
 #include "python/sites.hpp"
 #include "runtime/accesses.hpp"
@@ -74,7 +76,7 @@ nb::list describe_accesses(const Executable& executable) {
 nb::list describe_arguments(const Executable& executable) {
   constexpr std::array kKinds{"number", "stream", "pointer", "tensor", "start"};
   const auto& facts = executable.module().host().facts;
-  const std::vector<bool> written = runtime::written_arguments(executable);
+  const runtime::Writes& writes = executable.writes();
   size_t index = 0;
   return each(executable.signature().entries(), [&](const auto& entry) {
     const nb::list sizes = each(entry.rules, [&](const auto& rule) {
@@ -82,13 +84,13 @@ nb::list describe_arguments(const Executable& executable) {
                     "is_narrow"_a = rule.size.type != ir::Scalar::I64,
                     "equals"_a = rule.repeats ? facts[rule.parameter].name : "");
     });
+    const bool is_written = std::ranges::count(writes.arguments, index++) > 0 || writes.elsewhere;
     const ir::ParameterFacts& own = facts[entry.parameter];
-    return record("name"_a = entry.name, "kind"_a = kKinds[size_t(entry.type.kind)],
-                  "element"_a = ir::info(entry.type.element).name,
-                  "alignment"_a = entry.type.alignment, "parameter"_a = entry.parameter,
-                  "divisor"_a = own.divisor, "is_natural"_a = own.min == 0,
-                  "alias_class"_a = own.alias_class, "sizes"_a = sizes,
-                  "is_written"_a = bool{written[index++]});
+    return record(
+        "name"_a = entry.name, "kind"_a = kKinds[size_t(entry.type.kind)],
+        "element"_a = ir::info(entry.type.element).name, "alignment"_a = entry.type.alignment,
+        "parameter"_a = entry.parameter, "divisor"_a = own.divisor, "is_natural"_a = own.min == 0,
+        "alias_class"_a = own.alias_class, "sizes"_a = sizes, "is_written"_a = is_written);
   });
 }
 
@@ -102,7 +104,8 @@ nb::object describe_for_c(const Executable& executable) {
                   "data_type"_a = runtime::tensor_map_type(shape.element),
                   "element_bytes"_a = ir::info(shape.element).bytes,
                   "box"_a = each(shape.box, [](int side) { return side; }),
-                  "swizzle_bytes"_a = shape.swizzle_bytes, "stored_to"_a = shape.stored_to);
+                  "swizzle_bytes"_a = shape.swizzle_bytes, "l2_promotion"_a = runtime::kL2Promotion,
+                  "stored_to"_a = shape.stored_to);
   });
   return record(
       "text"_a = function.text, "uses_floats"_a = function.uses_floats,

@@ -15,6 +15,12 @@ bool has(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
+bool copies_to_shared(std::string_view text) {
+  return text.starts_with("cp.async") &&
+         (has(text, ".shared.global") || has(text, ".shared::cluster.global") ||
+          has(text, ".shared::cta.global"));
+}
+
 int bytes_of(std::span<ir::Value* const> values) {
   int bytes = 0;
   for (const ir::Value* value : values) bytes += value->type.is_pointer() ? 0 : value->type.bytes();
@@ -68,12 +74,6 @@ bool may_be_same(AccessPlace a, AccessPlace b) {
 }
 
 }  // namespace
-
-bool copies_to_shared(std::string_view text) {
-  return text.starts_with("cp.async") &&
-         (has(text, ".shared.global") || has(text, ".shared::cluster.global") ||
-          has(text, ".shared::cta.global"));
-}
 
 std::vector<Accesses> list_accesses(const ir::Function& kernel, const analysis::WidthLog& log) {
   std::vector<Accesses> list;

@@ -17,7 +17,4 @@ struct Accesses {
 /// `kernel` is optimised, and `log` is of the compilation that made it.
 std::vector<Accesses> list_accesses(const ir::Function& kernel, const analysis::WidthLog& log);
 
-/// Whether PTX text is an asynchronous copy from global to shared memory.
-bool copies_to_shared(std::string_view text);
-
 }  // namespace tegula::runtime

@@ -4,7 +4,6 @@
 
 #include "host/format.hpp"
 #include "ir/rewriter.hpp"
-#include "runtime/accesses.hpp"
 
 namespace tegula::runtime {
 namespace {
@@ -73,28 +72,6 @@ bool takes_current_stream(const Executable& executable) {
                                  return stream->is_constant() && stream->bits == ir::kCurrentStream;
                                });
   });
-}
-
-std::vector<bool> written_arguments(const Executable& executable) {
-  const Signature& signature = executable.signature();
-  std::vector<bool> written(signature.entries().size());
-  const auto mark = [&](ir::Value* pointer) {
-    if (!may_be_global(pointer->type)) return;
-    const ir::Value* origin = ir::origin(pointer);
-    if (!origin) written.assign(written.size(), true);
-    if (const auto argument = signature.argument_of(origin)) written[*argument] = true;
-  };
-  for (const Kernel& kernel : executable.kernels()) {
-    ir::walk(kernel.launch->kernel->body, [&](const ir::Op& op) {
-      // An address that becomes a number may be written through by inline PTX.
-      if (op.code == Opcode::Store || op.code == Opcode::Bitcast) mark(op.operands[0]);
-      if (op.code != Opcode::Instruction || !ir::effects(op).writes) return;
-      const std::string& text = op.get<ir::Instruction>().text;
-      if (copies_to_shared(text) || text.find("prefetch") != std::string::npos) return;
-      for (ir::Value* operand : op.operands) mark(operand);
-    });
-  }
-  return written;
 }
 
 }  // namespace tegula::runtime

@@ -12,7 +12,4 @@ void check_exportable(const Executable& executable);
 /// Whether some launch may leave the choice of its stream to the caller.
 bool takes_current_stream(const Executable& executable);
 
-/// For each argument, whether a thread-level kernel may write through it.
-std::vector<bool> written_arguments(const Executable& executable);
-
 }  // namespace tegula::runtime

@@ -16,8 +16,6 @@ constexpr size_t kMostDimensions = 5;
 constexpr uint64_t kGranule = 16;
 constexpr uint64_t kLargestExtent = uint64_t{1} << 32;
 constexpr uint64_t kPitchLimit = uint64_t{1} << 40;
-/// With 256, streaming loses 3%, and products whose rows start inside a sector lose 10%.
-constexpr uint32_t kPromoteTo128Bytes = 2;
 
 }  // namespace
 
@@ -73,7 +71,7 @@ TensorMap encode_tensor_map(const ir::TensorMapShape& shape, std::span<const uin
       .byte_strides = {pitches.data(), rank - 1},
       .box = {box.data(), rank},
       .swizzle = static_cast<uint32_t>(std::bit_width(shape.swizzle_bytes / 32U)),
-      .l2_promotion = kPromoteTo128Bytes};
+      .l2_promotion = kL2Promotion};
   alignas(128) TensorMap map{};
   if (device == kCpu) {
     try {

@@ -12,6 +12,9 @@ namespace tegula::runtime {
 
 using TensorMap = std::array<std::byte, 128>;
 
+/// To 128 bytes. With 256, streaming loses 3%, and products whose rows start inside a sector 10%.
+inline constexpr uint32_t kL2Promotion = 2;
+
 /// CUtensorMapDataType. A type that it lacks is moved as the unsigned integer of its size.
 uint32_t tensor_map_type(ir::Scalar element);
 

@@ -86,9 +86,6 @@ class _Describer:
     def __init__(self, kernel: _native.BlockKernel) -> None:
         self.interface = Interface(kernel.executable)
         self.slots = self.interface.host.arguments
-        written, elsewhere = kernel.writes()
-        for index, slot in enumerate(self.slots):
-            slot.is_written = elsewhere or index in written
 
     def add(self, name: str, description: Description) -> None:
         match description:

@@ -103,13 +103,14 @@ def _map_table(maps: list[Any]) -> str:
             x.data_type,
             x.element_bytes,
             (x.swizzle_bytes // 32).bit_length(),
+            x.l2_promotion,
             len(x.box),
             f"{{{', '.join(map(str, x.box))}}}",
             x.stored_to,
         )
         for x in maps
     ]
-    rows.append(_row('""', '""', 0, 0, 0, 0, "{0}", False))
+    rows.append(_row('""', '""', 0, 0, 0, 0, 0, "{0}", False))
     return f"static const tg_tensor_map tg_tensor_maps[] = {{\n{''.join(rows)}}};\n"
 
 

@@ -11,6 +11,6 @@ typedef struct tg_kernel {
 
 typedef struct tg_tensor_map {
   const char *tensor, *place;
-  uint32_t data_type, element_bytes, swizzle, rank, box[5];
+  uint32_t data_type, element_bytes, swizzle, l2_promotion, rank, box[5];
   bool stored_to;
 } tg_tensor_map;

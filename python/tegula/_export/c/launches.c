@@ -3,7 +3,7 @@
 /* Where a launch's operands are. */
 enum { TG_GRID = 0, TG_BLOCK = 3, TG_CLUSTER = 6, TG_SHARED = 9, TG_STREAM = 10, TG_ARGUMENTS = 11 };
 /* The driver's numbers. */
-enum { TG_COOPERATIVE = 2, TG_CLUSTERED = 4, TG_PROGRAMMATIC = 6, TG_PROMOTE_TO_256_BYTES = 3 };
+enum { TG_COOPERATIVE = 2, TG_CLUSTERED = 4, TG_PROGRAMMATIC = 6 };
 
 TG_HELPER void tg_refuse_map(tg_call* call, const tg_tensor_map* map) {
   tg_fail(call, TEGULA_BAD_ARGUMENT, "TMA cannot copy %s: ", map->tensor);
@@ -47,7 +47,7 @@ TG_HELPER bool tg_encode_map(tg_call* call, uint64_t handle, void* into) {
   }
   const int result = tg_driver.cuTensorMapEncodeTiled(
       into, map->data_type, map->rank, address, extents, pitches, map->box, every_element, 0,
-      map->swizzle, TG_PROMOTE_TO_256_BYTES, 0);
+      map->swizzle, map->l2_promotion, 0);
   if (result == 0) return true;
   if (call->error) call->error->driver_result = result;
   tg_refuse_map(call, map);
