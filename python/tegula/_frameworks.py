@@ -13,13 +13,15 @@ import sys
 import types
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from . import _annotations, _native, _rehearsal
 from ._checking import reachable_tensors as reachable_tensors
 from ._errors import KernelFault, KernelWarning
 from ._native import Category, Framework, Meaning, Scalar
 from ._reporting import add_to_reports as add_to_reports
+
+_F = TypeVar("_F", bound=Callable[..., Any])
 
 _SCALARS = {_native.Type(x).name: x for x in Scalar if x not in (Scalar.Pointer, Scalar.TensorMap)}
 _EXACT_CATEGORIES: dict[type, Category] = {
@@ -159,6 +161,12 @@ def is_traced_by_dynamo() -> bool:
     """Whether `torch.compile` is reading the caller's bytecode. Whenever this runs, it is not."""
     torch = sys.modules.get("torch")
     return torch is not None and torch.compiler.is_dynamo_compiling()
+
+
+def constant_for_dynamo(function: _F) -> _F:
+    """`torch.compiler.assume_constant_result`, which would need PyTorch."""
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
 
 
 def needs_operators(torch: Any, tensors: list[Any]) -> bool:

@@ -1,5 +1,6 @@
 #include "python/frameworks.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <unordered_map>
@@ -267,7 +268,8 @@ Owner read_tensor(nb::handle tensor, const TypeInfo& info, const Path& path, Arg
     }
     // PyTorch gives a view of no memory at all its offset as its address.
     const uint64_t address = reinterpret_cast<uint64_t>(described.data) + described.byte_offset;
-    if (info.framework == Framework::Torch && address < kSuspiciouslyLow) {
+    if (info.framework == Framework::Torch && address < kSuspiciouslyLow &&
+        std::count(described.shape, described.shape + described.rank, 0) == 0) {
       try {
         framework_hook("require_memory")(tensor);
       } catch (const nb::python_error& error) {

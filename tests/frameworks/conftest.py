@@ -4,6 +4,7 @@ import pytest
 
 # Otherwise JAX takes most of a GPU, which the other tests need.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 
 
 @pytest.fixture

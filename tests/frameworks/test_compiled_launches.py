@@ -118,6 +118,16 @@ def test_strides_that_are_passed_as_numbers_hold(compiled, place):
         assert torch.equal(function(x), (x + 1).T * 0.5)
 
 
+def test_the_driver_can_be_asked(compiled, place):
+    def function(x):
+        driver = triton.runtime.driver.active
+        properties = driver.utils.get_device_properties(driver.get_current_device())
+        return x * properties["multiprocessor_count"] + driver.get_current_target().arch
+
+    x = numbers(place, 2)
+    assert torch.equal(compiled(function)(x), function(x))
+
+
 def test_an_autotuned_kernel_gets_the_grid_of_its_configuration(compiled, place):
     kernel = triton.heuristics({"count": lambda named: named["x"].numel()})(tuned(accumulate))
 

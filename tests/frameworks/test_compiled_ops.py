@@ -103,9 +103,7 @@ def test_arguments_are_still_checked(compiled, place):
     with pytest.raises(tegula.ArgumentError, match=r"`weight` must have the shape \(4,\)"):
         compiled(ops.rms_norm)(x, x[0, :3])
     with pytest.raises(Exception, match="needs the activation's derivative"):
-        compiled(lambda x: ops.matmul(x, x.T, activation=leaky))(
-            x.requires_grad_()
-        )
+        compiled(lambda x: ops.matmul(x, x.T, activation=leaky))(x.requires_grad_())
 
 
 def test_meta_tensors_give_shapes():

@@ -236,6 +236,23 @@ def test_gradients_work_under_vmap_and_checkpoint():
     np.testing.assert_allclose(slopes(ops.rms_norm), slopes(REFERENCES["rms_norm"]), rtol=1e-4)
 
 
+def test_gradients_are_summed_over_the_shards_of_a_shard_map(platform):
+    x, weight = jnp.sin(jnp.arange(24.0)).reshape(6, 4), jnp.arange(4.0)
+    rows = jax.sharding.PartitionSpec("rows")
+    mesh = jax.sharding.Mesh(jax.devices(platform)[:2], ("rows",))
+
+    def slopes(norm):
+        def loss(x, weight):
+            sharded = jax.shard_map(
+                lambda x: norm(x, weight), mesh=mesh, in_specs=rows, out_specs=rows
+            )
+            return (sharded(x) ** 2).sum()
+
+        return jnp.vstack(jax.jit(jax.grad(loss, (0, 1)))(x, weight))
+
+    np.testing.assert_allclose(slopes(ops.rms_norm), slopes(REFERENCES["rms_norm"]), atol=1e-4)
+
+
 def test_empty_arrays_work():
     gradient = jax.grad(lambda weight: ops.rms_norm(jnp.ones((0, 4)), weight).sum())
     assert gradient(jnp.ones(4)).tolist() == [0] * 4

@@ -25,6 +25,18 @@ def is_array(value: Any) -> bool:
     return isinstance(value, jax.Array | np.ndarray)
 
 
+def varying_axes(values: Any) -> set[Any]:
+    """In a `shard_map`, the axes of the mesh along which any of the arrays differs."""
+    kinds = (jax.typeof(x) for x in jax.tree.leaves(values) if isinstance(x, jax.core.Tracer))
+    return {axis for kind in kinds for axis in kind.manual_axis_type.varying}
+
+
+def varied(array: Any, axes: set[Any]) -> Any:
+    """The array, said to differ along those axes. JAX would otherwise sum its gradients wrongly."""
+    missing = axes - varying_axes(array)
+    return jax.lax.pcast(array, tuple(sorted(missing, key=str)), to="varying") if missing else array
+
+
 class Recording:
     """One run of a function on placeholders."""
 
@@ -152,10 +164,13 @@ def _call(function: Callable[..., Any], arguments: Any) -> Any:
                 )
     arrays = _emit(buffers, rehearsal) if rehearsal.calls else {}
 
+    axes = varying_axes(arguments)
+
     def leave(view: Any) -> Any:
         if not isinstance(view, Placeholder):
             return view
         array = arrays[view._buffer] if view._buffer in arrays else _initial(view._buffer)
+        array = varied(array, axes)
         if view.is_contiguous():
             return array.reshape(view.shape)
         return array.reshape(_outward(view).shape).transpose(np.argsort(_outward_axes(view)))

@@ -7,7 +7,7 @@ import jax
 
 from ..ops import _matmul
 from ..ops._autograd import Backward, Forward
-from ._calls import custom_call, is_array
+from ._calls import custom_call, is_array, varied, varying_axes
 
 
 def _merged(arrays: Sequence[Any], constants: Sequence[Any]) -> list[Any]:
@@ -45,7 +45,8 @@ def apply(forward: Forward, backward: Backward, inputs: Sequence[Any]) -> Any:
         return tuple(found[index] if wanted else None for index, wanted in enumerate(needed))
 
     operation.defvjp(record, derive, symbolic_zeros=True)
-    return operation(*arrays)
+    axes = varying_axes(arrays)
+    return operation(*(None if each is None else varied(each, axes) for each in arrays))
 
 
 @jax.tree_util.register_static

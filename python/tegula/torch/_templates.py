@@ -18,6 +18,7 @@ from typing import Any
 import torch
 
 from .. import _annotations
+from .._errors import ArgumentError
 from .._rehearsal import refuse
 from ..cute._deferred import DeferredTensor, mark
 from ..cute._numeric import Numeric
@@ -30,6 +31,10 @@ Template = int | str | tuple[Any, ...]
 _LEAVES = (torch.Tensor, int, float, str, torch.dtype, torch.SymInt, torch.SymFloat, torch.SymBool)
 _KNOWN_TO_DYNAMO = (type, enum.Enum, bytes, range, torch.device, types.BuiltinFunctionType)
 _HANDS_OVER_OBJECTS = torch.__version__ >= "2.13"
+_MADE_INSIDE = (
+    "an object or a closure that is made in a compiled function cannot be a constant\n"
+    "hint: make it outside, or launch from a `tegula.torch.custom_op`"
+)
 
 # A compiled graph may run at any later time, so nothing is ever removed.
 _constants: dict[str, Any] = {}
@@ -65,10 +70,7 @@ def _name_of_object(value: Any) -> str:
     is_shell = has_state and getattr(value, "__dict__", None) == {}
     if is_shell or type(value).__module__.startswith("torch._dynamo"):
         # Of an object that the traced function has made, there is only Dynamo's stand-in.
-        refuse(
-            "an object that is made in a compiled function cannot be a constant\n"
-            "hint: make it outside, or launch from a `tegula.torch.custom_op`"
-        )
+        refuse(_MADE_INSIDE)
     return _name(value)
 
 
@@ -82,7 +84,10 @@ def name_of(value: Any) -> str:
     """Text that stands for this very object in a graph."""
     if isinstance(value, types.FunctionType):
         # Dynamo checks only the code of a function, and the attributes that are read.
-        return value._tegula_name if _label(value) else _name(value)  # type: ignore[attr-defined]
+        name = getattr(value, "_tegula_name", None) if _label(value) else _name(value)
+        if name is None:
+            raise ArgumentError(_MADE_INSIDE)
+        return name
     if isinstance(value, _KNOWN_TO_DYNAMO):
         return _name(value)
     return _name_of_object(value) if _HANDS_OVER_OBJECTS else _name_at(id(value))

@@ -8,6 +8,10 @@ from typing import Any
 from ... import _frameworks, _native
 from ..backends.compiler import GPUTarget, _target_named
 
+_LIMITS = {
+    "max_shared_mem": _native.shared_capacity_of,
+    "multiprocessor_count": _native.multiprocessors_of,
+}
 # The driver's number for each attribute, and what the simulator says.
 _ATTRIBUTES = {
     "max_num_regs": (12, 65536),
@@ -18,6 +22,7 @@ _ATTRIBUTES = {
 }
 
 
+@_frameworks.constant_for_dynamo
 def _current_device() -> int:
     """A GPU's ordinal, or CPU."""
     torch = sys.modules.get("torch")
@@ -33,15 +38,26 @@ def _attribute(device: int, name: str) -> int:
     return simulated if device == _native.CPU else _native.attribute_of(device, number)
 
 
+@_frameworks.constant_for_dynamo
+def _place(device: int | None) -> int:
+    return _current_device() if device is None or _native.gpu_count() == 0 else device
+
+
+@_frameworks.constant_for_dynamo
+def _property(place: int, name: str) -> int:
+    return _LIMITS[name](place) if name in _LIMITS else _attribute(place, name)
+
+
+@_frameworks.constant_for_dynamo
+def _target_of(place: int) -> GPUTarget:
+    return _target_named(_native.target_of(place))
+
+
 class _Utilities:
     @staticmethod
     def get_device_properties(device: int | None = None) -> dict[str, int]:
-        place = _current_device() if device is None or _native.gpu_count() == 0 else device
-        return {
-            "max_shared_mem": _native.shared_capacity_of(place),
-            "multiprocessor_count": _native.multiprocessors_of(place),
-            **{name: _attribute(place, name) for name in _ATTRIBUTES},
-        }
+        place = _place(device)
+        return {name: _property(place, name) for name in (*_LIMITS, *_ATTRIBUTES)}
 
 
 class _Driver:
@@ -56,11 +72,10 @@ class _Driver:
         return _frameworks.current_stream(_current_device() if device is None else device, [])
 
     def get_current_target(self) -> GPUTarget:
-        return _target_named(_native.target_of(_current_device()))
+        return _target_of(_current_device())
 
     def get_device_capability(self, device: int | None = None) -> tuple[int, int]:
-        place = _current_device() if device is None or _native.gpu_count() == 0 else device
-        return divmod(_target_named(_native.target_of(place)).arch, 10)
+        return divmod(_target_of(_place(device)).arch, 10)
 
     def get_active_torch_device(self) -> Any:
         import torch
