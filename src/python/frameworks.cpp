@@ -241,22 +241,6 @@ uint64_t read_number(nb::handle object, const TypeInfo& info, Scalar scalar, con
       concat("is ", nb::repr(number).c_str(), ", which does not fit its type, ", ir::name(type)));
 }
 
-namespace {
-
-/// PyTorch leaves the negation in `x.conj().imag` for later. Asking costs a call, which a tensor
-/// with neighbouring elements is spared.
-bool may_be_imaginary(const Argument& tensor) {
-  if (tensor.element != Scalar::F32 && tensor.element != Scalar::F64 &&
-      tensor.element != Scalar::F16)
-    return false;
-  for (int i = 0; i < tensor.rank; ++i) {
-    if (tensor.steps[i] == 1 && tensor.extents[i] > 1) return false;
-  }
-  return true;
-}
-
-}  // namespace
-
 Owner read_tensor(nb::handle tensor, const TypeInfo& info, const Path& path, Argument& argument) {
   Owner owner{nb::borrow(tensor), {}, info.exchange};
   if (info.category == Category::Array) {
@@ -298,11 +282,6 @@ Owner read_tensor(nb::handle tensor, const TypeInfo& info, const Path& path, Arg
     return {view.source, view.capsule};
   } else {
     path.refuse(concat("must be a tensor, not ", nb::inst_name(tensor).c_str()));
-  }
-  if (info.framework == Framework::Torch && may_be_imaginary(argument) &&
-      nb::getattr(tensor, "is_neg")().is(Py_True)) {
-    path.refuse(
-        "is negated lazily, so its memory holds other values\nhint: pass its `.resolve_neg()`");
   }
   return owner;
 }

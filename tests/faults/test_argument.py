@@ -70,7 +70,7 @@ def test_a_view_that_pytorch_negates_lazily_is_refused(device, copy):
     torch = pytest.importorskip("torch")
     out = torch.zeros(8, 8, device="cuda" if device.is_gpu else "cpu")
     source = torch.complex(out, out + 1).conj().imag
-    with pytest.raises(tegula.ArgumentError, match="`source` is negated lazily"):
+    with pytest.raises(tegula.ArgumentError, match="`source` is a lazily negated"):
         copy(source, out, source.stride())
     copy(source.resolve_neg().contiguous(), out, (8, 1))
     assert (out == -1).all()

@@ -33,6 +33,7 @@ def fake(place):
 
 ODD = {
     "lazily negated": lambda place: torch.ones(4, dtype=torch.cfloat, device=place).conj().imag,
+    "negated view": lambda place: torch._neg_view(torch.ones(4, device=place)),
     "lazy zeros": lambda place: torch._efficientzerotensor(6, device=place)[2:],
     "being traced by PyTorch": fake,
     "Wrapper that has elements but no memory": Wrapper,
