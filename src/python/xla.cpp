@@ -56,9 +56,9 @@ class Programs {
     return entry->second.second;
   }
 
-  void add(const std::string& name, Program program) {
+  void add(const std::string& name, const Program& program) {
     const std::lock_guard lock(mutex_);
-    programs_.try_emplace(name, std::move(program));
+    programs_.try_emplace(name, program);
   }
 
   const Program* find(std::string_view name) {
@@ -246,7 +246,7 @@ std::string add_program(const nb::list& calls, const std::vector<Recorded>& buff
     }
   }
   std::string name = runtime::cache_key({text});
-  Programs::all().add(name, std::move(program));
+  Programs::all().add(name, program);
   return name;
 }
 

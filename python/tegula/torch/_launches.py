@@ -121,6 +121,11 @@ class _Site:
         self._function, self._keywords, self._places = constant(function), keywords, places
         self._joiners = [joiner(template, fixed) for template in templates]
         self.__name__ = function.partition(".")[0]
+        self._description = function, keywords, templates, fixed, places
+
+    def __repr__(self) -> str:
+        """Its name is made from this, so another process cannot take it for another call."""
+        return repr(self._description)
 
     def run(self, tensors: Sequence[Any], sizes: Sequence[int]) -> None:
         operands = *tensors, *sizes
