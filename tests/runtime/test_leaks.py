@@ -149,7 +149,7 @@ def test_kernels_outlive_their_compilations_while_running_or_captured(gpu):
 
     out, graph = torch.zeros(2, device="cuda"), torch.cuda.CUDAGraph()
     with torch.cuda.stream(torch.cuda.Stream()):
-        drop_many(0, 3_000_000)  # each takes longer than a compilation
+        drop_many(0, 25_000_000)  # each takes longer than a compilation
         assert out[0].item() == 2 * sum(range(40))
     out.zero_()
     drop_many(40, 100)
