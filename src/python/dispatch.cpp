@@ -190,7 +190,7 @@ void bind_dispatch(nb::module_& module) {
 
   module.def(
       "skip_python_call",
-      [](nb::type_object type) {
+      [](const nb::type_object& type) {
         auto* derived = reinterpret_cast<PyTypeObject*>(type.ptr());
         derived->tp_call = derived->tp_base->tp_call;
       },
