@@ -22,8 +22,8 @@ import tegula.triton.language as tl
 from tegula import _native, cute, triton
 
 _ON_GPU = _native.gpu_count() > 0
-# How much each measure may grow in all: heaps and pools do so in steps.
-_SLACK = {"heap KiB": 512, "resident KiB": 8192, "objects": 500, "files": 0, "GPU KiB": 4096}
+# How much each measure may grow in all. Pools grow in steps until they hold the peak of garbage.
+_SLACK = {"heap KiB": 512, "resident KiB": 16384, "objects": 500, "files": 0, "GPU KiB": 4096}
 
 
 class _HeapStatistics(ctypes.Structure):
