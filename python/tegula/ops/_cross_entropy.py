@@ -13,11 +13,12 @@ from ._softmax import exp_below, peak_and_mass
 from ._team import Plan, Team, total
 
 FORWARD = (
-    Tuning(threads=64, held=32, chunk=32),
+    Tuning(threads=64, held=32, chunk=32, registers=48, block=128),
     Tuning(threads=256, held=64, blocks=16, stages=1, registers=48, chunk=32),
     Tuning(threads=256, held=0, blocks=8, chunk=32),
 )
 BACKWARD = (
+    Tuning(threads=128, held=32, blocks=64, chunk=32, peeled=True),
     Tuning(threads=256, held=16, blocks=64, registers=40),
     Tuning(threads=256, held=0, blocks=64, chunk=32),
 )
@@ -107,6 +108,7 @@ def cross_entropy_kernel(
     source = team.reader(logits, fill=-math.inf)
     for turn in team.turns():
         row = team.begin(turn)
+        cute.arch.sync_warp()  # Else the assembler may await the label before it asks for the row.
         label = target[row.index] if row.is_mine else -1
         chosen = logits[row.index, label] if 0 <= label < team.width else logits.dtype(math.nan)
         peak, mass = peak_and_mass(team, row, source)

@@ -36,7 +36,8 @@ LAYER_FORWARD = (
     Tuning(threads=128, held=64, blocks=16, stages=2, turns=8, registers=128, peeled=True),
     _NARROW,
     Tuning(threads=256, held=64, stages=1, registers=48),
-    Tuning(threads=128, held=32, blocks=8, stages=2, turns=4, registers=80),
+    Tuning(threads=128, held=32, blocks=4, stages=2, turns=4, registers=80),
+    Tuning(threads=64, held=64, blocks=8, stages=2, turns=3, registers=128, keeps=True),
     Tuning(threads=128, held=64, blocks=16, stages=2, turns=4, registers=128, keeps=True),
     *_WIDE,
 )
