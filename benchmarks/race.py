@@ -15,6 +15,7 @@ Contender = Callable[..., object]
 
 _ROTATED_BYTES = 200_000_000
 _REST_SECONDS = 0.03  # lets the power limiter recover, so that the order does not matter
+_SPIN_CYCLES = 600_000
 
 
 def input_sets(*shapes: Sequence[int]) -> list[list[torch.Tensor]]:
@@ -27,9 +28,17 @@ def input_sets(*shapes: Sequence[int]) -> list[list[torch.Tensor]]:
 
 
 def race(
-    contenders: dict[str, Contender], sets: list[list[torch.Tensor]], calls: int, rounds: int
+    contenders: dict[str, Contender],
+    sets: list[list[torch.Tensor]],
+    calls: int,
+    rounds: int,
+    queued: bool = False,
 ) -> dict[str, float]:
-    """Each contender's median seconds for a call."""
+    """Each contender's median seconds for a call.
+
+    The host takes about 40 µs to start a graph, which counts against contenders that do less work.
+    If `queued`, the GPU spins meanwhile, and the clock starts after that.
+    """
     calls = max(calls, len(sets))
     graphs = []
     for name, run in contenders.items():
@@ -44,6 +53,8 @@ def race(
         for name, graph in graphs:
             start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             time.sleep(_REST_SECONDS)
+            if queued:
+                torch.cuda._sleep(_SPIN_CYCLES)
             start.record()
             graph.replay()
             end.record()

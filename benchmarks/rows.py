@@ -1,11 +1,12 @@
 """Races the row operations against torch.compile and an elementwise kernel, the ceiling.
 
-`measure()` gives the figures as data.
+Arguments are other widths to take. `measure()` gives the figures as data.
 """
 
 import functools
 import gc
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -137,7 +138,7 @@ def measure_operation(name: str, width: int, rounds: int = 7) -> list[Figure]:
     for key, function in functions.items():
         contenders[key] = functools.partial(_forward, function)
         contenders[f"{key}, both"] = functools.partial(_both, function)
-    seconds = race(contenders, sets, calls=4, rounds=rounds)
+    seconds = race(contenders, sets, calls=4, rounds=rounds, queued=True)
     matrices = 1 if operation.labelled else 2
     forward = [_rate(matrices, seconds[key]) for key in functions]
     backward = [_rate(matrices + 1, seconds[f"{key}, both"] - seconds[key]) for key in functions]
@@ -158,15 +159,15 @@ def measure_transpose(width: int, rounds: int = 7) -> list[Figure]:
         "peer": lambda x, out: out.copy_(x.T),
         "ceiling": lambda x, out: torch.neg(x, out=out.view_as(x)),
     }
-    seconds = race(contenders, sets, calls=4, rounds=rounds)
+    seconds = race(contenders, sets, calls=4, rounds=rounds, queued=True)
     return [Figure("transpose", width, "forward", *(_rate(2, seconds[key]) for key in contenders))]
 
 
-def measure() -> Iterator[Figure]:
+def measure(widths: Sequence[int] = WIDTHS) -> Iterator[Figure]:
     for name in OPERATIONS:
-        for width in WIDTHS:
+        for width in widths:
             yield from measure_operation(name, width)
-    for width in WIDTHS:
+    for width in widths:
         yield from measure_transpose(width)
 
 
@@ -180,7 +181,7 @@ def describe(figure: Figure) -> str:
 
 def main() -> None:
     announce("Rows, bfloat16, GB/s read plus written")
-    for figure in measure():
+    for figure in measure([*map(int, sys.argv[1:])] or WIDTHS):
         print(describe(figure), flush=True)
 
 
