@@ -5,6 +5,7 @@ import enum
 from typing import Any
 
 from ... import _errors
+from ..._tracer import when
 from .. import arch
 from .._modes import size
 from .._numeric import Int64
@@ -47,9 +48,10 @@ class MbarrierArray:
         self.op_type, self.cg = agent
         self.arrive_count = self.cg.size
         self.tx_count = tx_count
-        first = flat_thread_idx() == 0
-        for stage in range(self.num_stages):
-            run("mbarrier_init", self.get_barrier(stage), self.arrive_count, predicate=first)
+        # Under a predicate each, ptxas would give every one a branch and a fence.
+        with when(flat_thread_idx() == 0):
+            for stage in range(self.num_stages):
+                run("mbarrier_init", self.get_barrier(stage), self.arrive_count)
 
     @operation
     def get_barrier(self, index: Any) -> Any:
