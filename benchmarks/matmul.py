@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
-from race import announce, input_sets, race, require_close
+from race import Contender, announce, input_sets, race, require_close
 from torch.nn import functional
 
 from tegula.ops import matmul
@@ -68,12 +68,14 @@ KINDS = {
 
 
 class Figure(NamedTuple):
-    """Rates are in TFLOP/s."""
+    """Rates are in TFLOP/s. Working memory is what a call needs besides its operands, in bytes."""
 
     kind: str
     shape: Shape
     tegula: float
     peer: float
+    tegula_memory: int
+    peer_memory: int
 
     @property
     def ratio(self) -> float:
@@ -109,6 +111,16 @@ def operands(kind: Kind, shape: Shape) -> list[list[torch.Tensor]]:
     ]
 
 
+def working_memory(run: Contender, arguments: list[torch.Tensor]) -> int:
+    """PyTorch keeps cuBLAS's workspace between calls, so that is freed first, and counts."""
+    torch.cuda.synchronize()
+    torch._C._cuda_clearCublasWorkspaces()
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    run(*arguments)
+    return torch.cuda.max_memory_allocated() - before
+
+
 def measure_case(name: str, shape: Shape, rounds: int = 11) -> Figure:
     kind, (m, n, k) = KINDS[name], shape
     sets = operands(kind, shape)
@@ -118,7 +130,9 @@ def measure_case(name: str, shape: Shape, rounds: int = 11) -> Figure:
     exact = kind.finish(a.float()[rows].double() @ b.double(), bias)
     require_close(kind.ours(*sets[0])[rows], exact)
     seconds = race({"Tegula": kind.ours, "peer": kind.theirs}, sets, calls=8, rounds=rounds)
-    return Figure(name, shape, *(2e-12 * m * n * k / taken for taken in seconds.values()))
+    rates = (2e-12 * m * n * k / taken for taken in seconds.values())
+    memory = (working_memory(run, sets[0]) for run in (kind.ours, kind.theirs))
+    return Figure(name, shape, *rates, *memory)
 
 
 def measure(seed: int = SEED) -> Iterator[Figure]:
@@ -129,7 +143,10 @@ def measure(seed: int = SEED) -> Iterator[Figure]:
 def describe(figure: Figure) -> str:
     label = "{:10}{} x {} x {}".format(figure.kind, *figure.shape)
     rates = f"PyTorch {figure.peer:5.0f}  Tegula {figure.tegula:5.0f}"
-    return f"{label:32}{rates}  Tegula/PyTorch {figure.ratio:.3f}"
+    memory = (
+        f"MiB: PyTorch {figure.peer_memory / 2**20:.0f}, Tegula {figure.tegula_memory / 2**20:g}"
+    )
+    return f"{label:32}{rates}  Tegula/PyTorch {figure.ratio:.3f}  working {memory}"
 
 
 def main() -> None:
