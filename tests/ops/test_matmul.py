@@ -55,8 +55,12 @@ def test_any_size_is_right(device, dtype, m, n, k):
         Plan(64, 128, 1, False, split=8),
         Plan(128, 64, 2, False, split=2),
         Plan(128, 48, 2, False, split=3, transposed=True),
+        Plan(192, 88, 3, False, (1, 4)),
+        Plan(128, 104, 2, True, (4, 2), transposed=True),
+        Plan(64, 120, 1, False, overlaps=True),
+        Plan(64, 24, 1, False, (2, 1), 4, transposed=True, overlaps=True, streams=(True, False)),
     ],
-    ids=lambda plan: "-".join(map(str, plan[:7])),
+    ids=lambda plan: "-".join(map(str, plan[:8])),
 )
 def test_every_kind_of_plan_is_right_and_repeats_itself(device, monkeypatch, plan):
     """The cost model would choose most of these only for products too large to simulate."""
@@ -68,6 +72,27 @@ def test_every_kind_of_plan_is_right_and_repeats_itself(device, monkeypatch, pla
     result = multiply(device, a, b, bias=bias)
     check(result, a, b, lambda sums: sums + bias.astype(np.float64))
     assert result.tobytes() == multiply(device, a, b, bias=bias).tobytes()
+
+
+@pytest.mark.parametrize("columns", [256, 64])
+@pytest.mark.parametrize("k", [64, 256, 712])
+def test_warpgroups_keep_their_turns_from_tile_to_tile(device, monkeypatch, columns, k):
+    """One block takes all the tiles, with fewer steps in each than it has stages, or more."""
+    plan = Plan(128, columns, 2, False).filling_memory(True)
+    monkeypatch.setattr(_matmul_costs, "choose", lambda *_: plan)
+    monkeypatch.setattr(_matmul_costs, "clusters_at_once", lambda *_: 1)
+    a, b = random((264, k), BF16, 34), random((columns, k), BF16, 35).T
+    check(multiply(device, a, b), a, b)
+
+
+def test_a_product_may_read_the_one_before_it(gpu):
+    """Its blocks start, and prefetch, while that one is still writing."""
+    first = random((1024, 1024), BF16, 36)
+    shift = gpu.array(np.roll(np.eye(1024, dtype=BF16), 1, axis=1))
+    x, y = gpu.array(first), gpu.array(np.zeros_like(first))
+    for _ in range(100):
+        x, y = matmul(x, shift, y), x
+    assert gpu.numpy(x).tobytes() == np.roll(first, 100, axis=1).tobytes()
 
 
 @pytest.mark.parametrize(

@@ -5,85 +5,119 @@ import math
 from typing import NamedTuple
 
 from .. import _native
-from ._matmul_plans import SLAB, STEP_BYTES, Plan, Problem, Side, candidates
+from ._matmul_plans import PREFETCHED_BYTES, SLAB, STEP_BYTES, Plan, Problem, Side, candidates
 
 
 class Costs(NamedTuple):
-    """In nanoseconds, fitted to timings on an H200."""
+    """Fitted to some 10,000 timings on an H200. Times are in nanoseconds, and a row has 128 bytes.
 
-    launch: float = 1670
-    cluster: float = 243
-    cycle: float = 0.61  # of the tensor cores, when every multiprocessor is busy
-    idle: float = 0.295  # the share by which idle multiprocessors let the others' clock rise
-    lone: float = 48.9  # more for a step, if one warpgroup has only one slab to multiply
-    power: float = 0.15  # A row that a block fetches slows its tensor cores.
-    shared_row: float = 0.425  # 128 bytes through shared memory
-    row: float = 0.722  # TMA's request for 128 bytes
-    misaligned_row: float = 1.73  # more, if they start inside a sector
-    absent_row: float = 0.0491  # more, if they are beyond the matrix
-    crowd: float = 4.91  # more for those, if every block has them
-    cached_row: float = 0.0109  # from L2, which all multiprocessors share
-    latency: float = 1140  # of a load, which the stages divide among them
-    byte: float = 0.000245  # from or to global memory
-    tile: float = 32.3
-    store: float = 0.03  # for each element
-    direct_store: float = 0.409
-    activation: float = 0.0436
-    exchange: float = 9.62
-    exchanged_byte: float = 0.00489
+    A name that ends in `_odd` is the share more that a row takes if its pitch is an odd multiple
+    of 16 bytes; in `_split`, if that is aligned, but rows straddle the cache's lines.
+    """
+
+    launch: float = 1700
+    overlap: float = 444  # less, if the blocks start during the kernel before
+    cluster: float = 202
+    packing: float = 0.264  # the share more, if overlapping blocks must share multiprocessors
+
+    cycle: float = 0.621  # of the tensor cores, when every multiprocessor is busy
+    idle: float = 0.2  # the share by which idle multiprocessors let the others' clock rise
+    tall: float = 0.0252  # the share more, if narrow instructions make up a tall tile
+    power: float = 0.0597  # A row that a block fetches slows its tensor cores.
+    power_odd: float = 1.71
+
+    received: float = 0.381  # a row into shared memory
+    received_busy: float = 1.61  # the share more, when every multiprocessor is busy
+    received_odd: float = 0.425
+    routed: float = 0.00558  # a row through the network, which all multiprocessors share
+    routed_odd: float = 2.84
+    routed_split: float = 0.892
+    routed_multicast: float = 0.519  # times as long
+    cached: float = 0.0168  # a row from L2
+    cached_odd: float = 0.161
+    cached_split: float = 0.29
+    merged: float = 0.537  # the share of many blocks' requests for one row that L2 merges
+    absent: float = 0.0296  # a row beyond the matrix
+    latency: float = 1090  # of a load, which the stages divide among them
+    prefetched: float = 0.475  # the share less, if the row is in L2 by then
+
+    read: float = 0.000196  # a byte of global memory
+    read_idle: float = 0.758  # the share more, if nearly all multiprocessors are idle
+    written: float = 0.000311
+
+    tile: float = 145
+    store: float = 0.0443  # for each element
+    transposed_store: float = 0.0285  # more
+    direct_store: float = 0.218  # more
+    activation: float = 0.02  # more
+    alone: float = 1.23  # times as long, if one warpgroup stores a whole tile
+    part: float = 82.6  # of a split sum
+    exchanged: float = 0.0121  # a byte of one
 
 
-def _slowest(*times: float) -> float:
+def _slowest(sharpness: int, *times: float) -> float:
     """Things that happen at once also hinder each other a little."""
-    return float(sum(time**6 for time in times) ** (1 / 6))
+    return float(sum(time**sharpness for time in times) ** (1 / sharpness))
 
 
-def _loading(side: Side, tile: int, span: int, sharers: int, costs: Costs) -> tuple[float, float]:
-    """How long a block's requests take in a step: in the average cluster, and in the last one."""
-    misaligned = {16: 1.0, 128: 0.0}.get(side.alignment, 0.5)
-    usual = tile / sharers * (costs.row + misaligned * costs.misaligned_row)
-    count = math.ceil(side.rows / span)
-    extra = min(-side.rows % span, tile) * (
-        costs.absent_row + costs.crowd / math.ceil(side.rows / tile)
-    )
-    return usual + extra / count, usual + extra
+def _step(plan: Plan, sides: tuple[Side, Side], blocks: float, busy: float, costs: Costs) -> float:
+    """How long a step takes if its loads' latency is hidden."""
+    received = routed = cached = power = 0.0
+    for mode, (side, rows) in enumerate(zip(sides, (plan.rows, plan.columns), strict=True)):
+        sharers = plan.cluster[1 - mode]
+        readers = math.ceil(sides[1 - mode].rows / plan.cluster_tile[1 - mode])
+        odd, split = side.alignment == 16, (side.alignment == 32) + (side.alignment == 64) / 2
+        fetched = min(rows, side.rows) / sharers
+        power += fetched * costs.power * (1 + odd * costs.power_odd)
+        received += rows * costs.received * (1 + odd * costs.received_odd)
+        route = costs.routed * (1 + odd * costs.routed_odd + split * costs.routed_split)
+        cache = costs.cached * (1 + odd * costs.cached_odd + split * costs.cached_split)
+        routed += fetched * route * (costs.routed_multicast if sharers > 1 else 1)
+        cached += fetched * cache * (1 if sharers > 1 else 1 - costs.merged * (1 - readers**-0.7))
+        cached += (rows - min(rows, side.rows)) / sharers**0.5 * costs.absent
+
+    cycles = 2 * plan.rows / SLAB * plan.columns
+    multiplying = cycles * costs.cycle * (1 - costs.idle * (1 - busy)) + power
+    multiplying *= 1 + costs.tall * (plan.group_rows > SLAB or plan.groups > 2)
+    received *= 1 + costs.received_busy * busy
+    return _slowest(9, multiplying, received, routed * blocks / min(2 * busy, 1), cached * blocks)
 
 
-def nanoseconds(plan: Plan, problem: Problem, clusters: int, costs: Costs) -> float:
-    """An estimate for a GPU that runs `clusters` at once."""
-    a, b = (problem.b, problem.a) if plan.transposed else (problem.a, problem.b)
-    (height, width), (down, across) = plan.cluster_tile, plan.cluster
-    tiles = math.ceil(a.rows / height) * math.ceil(b.rows / width) * problem.batches
-    waves = math.ceil(tiles / clusters)
-    occupied = tiles / waves / clusters
-    steps = math.ceil(problem.k * problem.element_bytes / STEP_BYTES / plan.split)
-
-    slabs = plan.rows / SLAB
-    multiplying = 2 * slabs * plan.columns * costs.cycle * (1 - costs.idle * (1 - occupied))
-    passing = (slabs * (SLAB + plan.columns) + plan.rows + plan.columns) * costs.shared_row
-    a_mean, a_last = _loading(a, plan.rows, height, across, costs)
-    b_mean, b_last = _loading(b, plan.columns, width, down, costs)
-    fetched = min(plan.rows, a.rows) / across + min(plan.columns, b.rows) / down
-    multiplying += fetched * costs.power + (slabs == 1) * costs.lone
-    fetching = fetched * occupied * clusters * plan.blocks * costs.cached_row
-    others = multiplying, passing, fetching, costs.latency / (plan.stages - 1)
-    usual, last = _slowest(a_mean + b_mean, *others), _slowest(a_last + b_last, *others)
-    summing = steps * ((waves - 1) * usual + last)
-
-    per_element = costs.store if plan.buffers else costs.direct_store
-    per_element += problem.has_activation * costs.activation
-    storing = costs.tile + plan.rows * plan.columns * per_element
-    if plan.alternate:  # One warpgroup takes longer, but only its last tile shows.
-        storing = 1.5 * storing + (waves - 1) * max(1.5 * storing - steps * usual, 0)
-    else:
-        storing *= waves
+def _storing(plan: Plan, problem: Problem, waves: int, summing: float, costs: Costs) -> float:
+    """What shows of the stores of a block's tiles, each of which takes `summing` to make."""
+    each = costs.store + problem.has_activation * costs.activation
+    each += plan.transposed * costs.transposed_store if plan.buffers else costs.direct_store
+    tile = costs.tile + plan.rows * plan.columns * each
+    if plan.alternate:
+        return costs.alone * tile + (waves - 1) * max(costs.alone * tile - summing, 0)
     if plan.split > 1:
-        storing += costs.exchange + plan.exchange_bytes * costs.exchanged_byte
+        tile += plan.split * costs.part + plan.exchange_bytes * costs.exchanged
+    return waves * tile
 
-    moved = problem.element_bytes * problem.k * (a.rows + b.rows) + 2 * a.rows * b.rows
-    streaming = problem.batches * moved * costs.byte
-    starting = costs.launch + (plan.blocks > 1) * costs.cluster
-    return starting + _slowest(summing, streaming) + storing
+
+def nanoseconds(
+    plan: Plan, problem: Problem, clusters: int, multiprocessors: int, costs: Costs
+) -> float:
+    """An estimate for a GPU that runs `clusters` at once, with one block on a multiprocessor."""
+    a, b = sides = (problem.b, problem.a) if plan.transposed else (problem.a, problem.b)
+    height, width = plan.cluster_tile
+    tiles = math.ceil(a.rows / height) * math.ceil(b.rows / width) * problem.batches
+    waves = 1 if plan.overlaps and plan.split > 1 else math.ceil(tiles / clusters)
+    blocks = tiles / waves * plan.blocks
+    busy = blocks / multiprocessors
+    read = problem.batches * problem.element_bytes * problem.k * (a.rows + b.rows)
+    prefetched = min(PREFETCHED_BYTES / read, 1) if plan.overlaps and not any(plan.streams) else 0
+
+    latency = costs.latency * (1 - costs.prefetched * prefetched) / (plan.stages - 1)
+    step = _slowest(9, _step(plan, sides, blocks, busy, costs), latency)
+    step *= 1 + costs.packing * (tiles > waves * clusters)
+    summing = step * math.ceil(problem.k * problem.element_bytes / STEP_BYTES / plan.split)
+    streaming = read * costs.read * (1 - prefetched / 2) * (1 + costs.read_idle * (1 - busy))
+    streaming += 2 * problem.batches * a.rows * b.rows * costs.written
+
+    starting = costs.launch + (plan.blocks > 1) * costs.cluster - plan.overlaps * costs.overlap
+    storing = _storing(plan, problem, waves, summing, costs)
+    return starting + _slowest(4, waves * summing, streaming) + storing
 
 
 @functools.cache
@@ -95,8 +129,10 @@ def clusters_at_once(device: int, blocks: int) -> int:
 
 @functools.lru_cache(maxsize=4096)
 def choose(problem: Problem, device: int) -> Plan:
-    costs = Costs()
-    return min(
-        candidates(problem, clusters_at_once(device, 1)),
-        key=lambda plan: nanoseconds(plan, problem, clusters_at_once(device, plan.blocks), costs),
-    )
+    costs, multiprocessors = Costs(), clusters_at_once(device, 1)
+
+    def estimate(plan: Plan) -> float:
+        clusters = clusters_at_once(device, plan.blocks)
+        return nanoseconds(plan, problem, clusters, multiprocessors, costs)
+
+    return min(candidates(problem, multiprocessors), key=estimate)

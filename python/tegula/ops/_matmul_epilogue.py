@@ -14,15 +14,16 @@ def inside(coordinates: cute.Tensor, shape: Any) -> cute.TensorSSA:
 
 
 class Share:
-    """One thread's elements of a tile, in any tensor of the result's shape (M, N, batch)."""
+    """One thread's elements of the tile at `corner`, in any tensor of the shape (M, N, batch)."""
 
-    def __init__(self, mma: Any, shape: Any, tile: Any, place: Any) -> None:
+    def __init__(self, mma: Any, shape: Any, tile: Any, corner: Any) -> None:
         self._mma, self._shape, self._tile = mma, shape[:2], tile
-        self._place, self._batch = place[:2], place[2]
+        self.corner, self._batch = corner, corner[2]
         self._where = self._cut(cute.make_identity_tensor(self._shape))
 
     def _cut(self, matrix: cute.Tensor) -> cute.Tensor:
-        return self._mma.partition_C(cute.local_tile(matrix, self._tile, self._place))
+        rest = cute.domain_offset(self.corner[:2], matrix)
+        return self._mma.partition_C(cute.local_tile(rest, self._tile, (0, 0)))
 
     def load(self, tensor: cute.Tensor) -> cute.TensorSSA:
         """As float32. An element that the tensor repeats is read once."""

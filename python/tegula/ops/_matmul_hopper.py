@@ -5,7 +5,6 @@ factors into a ring of stages; warpgroups multiply them, and store the result. A
 large the tiles are, and how warpgroups and the blocks of a cluster share them.
 """
 
-import math
 from typing import Any
 
 from .. import cute
@@ -14,9 +13,10 @@ from ..cute.nvgpu import cpasync, warpgroup
 from ..cute.utils import LayoutEnum, SmemAllocator, hopper_helpers
 from ._matmul_epilogue import Epilogue
 from ._matmul_plans import SLAB, STEP_BYTES, Plan
-from ._matmul_store import Writer, make_store_map
+from ._matmul_store import Writer, make_pieces
+from ._matmul_work import Tiling, Turns, Work, make_tiling
 
-BAND = 2048  # rows of the result that are walked together, so that both factors stay in L2
+_EVICT_FIRST = "createpolicy.fractional.L2::evict_first.b64 {$w0};"
 
 
 def multiply(
@@ -39,15 +39,15 @@ def multiply(
         Factor(a, (plan.rows, depth), plan.stages, across),
         Factor(b, (plan.columns, depth), plan.stages, down),
     )
-    store_map = make_store_map(plan, out) if plan.buffers else None
-    counts = *cute.ceil_div(out.shape[:2], plan.cluster_tile), cute.size(out, mode=[2])
-    tiles = cute.size(counts)
-    steps = cute.ceil_div(a.shape[1], depth)
-    matmul_kernel(plan, mma, factors, out, store_map, epilogue, counts, steps).launch(
+    pieces = make_pieces(plan, out)
+    tiling = make_tiling(plan, out.shape, cute.ceil_div(a.shape[1], depth), clusters)
+    tiles = cute.size(tiling.counts)
+    matmul_kernel(plan, mma, factors, out, pieces, epilogue, tiling).launch(
         grid=[plan.blocks * (tiles if plan.split > 1 else min(clusters, tiles))],
         block=[128 * plan.groups + (128 if plan.needs_registers else 32)],
         cluster=[plan.blocks] if plan.blocks > 1 else None,
         use_pdl=True,
+        min_blocks_per_mp=2 if plan.overlaps else 1,
     )
 
 
@@ -65,9 +65,10 @@ class Factor:
             together() if sharers > 1 else alone(), matrix, self.layout, tile, sharers
         )
 
-    def partition(self, stages: cute.Tensor, sharer: Any) -> Any:
-        """The stages as (tile, stage), and the matrix as (tile, row, step, batch)."""
-        tiles = cute.tiled_divide(self.coordinates, self.tile)
+    def partition(self, stages: cute.Tensor, sharer: Any, row: Any, batch: Any) -> Any:
+        """The stages as (tile, stage), and the tile that starts at `row` as (tile, step)."""
+        rest = cute.domain_offset((row, 0), self.coordinates[None, None, batch])
+        tiles = cute.tiled_divide(rest, self.tile)[None, 0, None]
         return cpasync.tma_partition(
             self.atom, sharer, cute.make_layout(self.sharers), cute.group_modes(stages, 0, 2), tiles
         )
@@ -79,29 +80,20 @@ def matmul_kernel(
     mma: cute.TiledMma,
     factors: Any,
     out: cute.Tensor,
-    store_map: Any,
+    pieces: Any,
     epilogue: Epilogue,
-    counts: Any,
-    steps: Any,
+    tiling: Tiling,
 ) -> None:
     warp = arch.make_warp_uniform(arch.warp_idx()) % 16  # The shuffle hides how small it is.
     loading_warp = 4 * plan.groups
     if warp == loading_warp:
-        for factor in factors:
-            cpasync.prefetch_descriptor(factor.atom)
-        if store_map:
-            cpasync.prefetch_descriptor(store_map.atom)
+        for each in [*factors, *pieces] if plan.buffers else factors:
+            cpasync.prefetch_descriptor(each.atom)
     memory, (a, b) = SmemAllocator(), factors
     a_stages = memory.allocate_tensor(a.dtype, a.layout.outer, swizzle=a.layout.inner)
     b_stages = memory.allocate_tensor(b.dtype, b.layout.outer, swizzle=b.layout.inner)
-    writer = Writer(plan, out, store_map, epilogue, warp)
-    order = None
-    if plan.alternate:
-        group = pipeline.CooperativeGroup(pipeline.Agent.Thread, 128)
-        turns = memory.allocate_array(cute.Int64, plan.groups)
-        order = pipeline.PipelineOrder.create(
-            turns, 1, plan.groups, warp // 4, group, defer_sync=True
-        )
+    writer = Writer(plan, out, pieces, epilogue, warp)
+    turns = Turns(plan, warp // 4, staggers=a.dtype.width == 16)
     readers = (sum(plan.cluster) - 1) * (4 if plan.alternate else 4 * plan.groups)
     ring = pipeline.PipelineTmaAsync.create(
         barrier_storage=memory.allocate_array(cute.Int64, 2 * plan.stages),
@@ -109,88 +101,88 @@ def matmul_kernel(
         producer_group=pipeline.CooperativeGroup(pipeline.Agent.Thread),
         consumer_group=pipeline.CooperativeGroup(pipeline.Agent.Thread, readers),
         tx_count=plan.stage_bytes,
-        cta_layout_vmnk=cute.make_layout((1, *plan.cluster, 1)),
+        cta_layout_vmnk=cute.make_layout((1, *plan.cluster, plan.split if plan.multicasts else 1)),
+        defer_sync=True,
     )
-    work = Work(plan, counts, steps)
-    # All of that may overlap the kernel before this one, but no access to global memory may.
-    arch.griddepcontrol_wait()
+    pipeline.pipeline_init_arrive(plan.blocks, is_relaxed=True)
+    pipeline.pipeline_init_wait(plan.cluster)
+    work = Work(plan, tiling)
 
     if warp >= loading_warp:
         if plan.needs_registers:
             arch.setmaxregister_decrease(24)
         if warp == loading_warp:
-            produce(work, ring, factors, a_stages, b_stages)
+            produce(work, ring, factors, (a_stages, b_stages))
     else:
         if plan.needs_registers:
-            arch.setmaxregister_increase(240)
-        consume(work, ring, order, mma, a_stages, b_stages, writer)
+            arch.setmaxregister_increase(240 if plan.groups == 2 else 160)
+        if plan.split > 1 and not plan.multicasts:
+            arch.cluster_wait()  # Only the exchange reaches other blocks, so loads need not wait.
+        await_earlier_kernel()
+        consume(work, ring, turns, mma, a_stages, b_stages, writer)
 
 
-class Work:
-    """The tiles that fall to this block, and its steps along K in each.
-
-    The caller has checked that all of these fit in 31 bits. Unsigned, they are not widened.
-    """
-
-    def __init__(self, plan: Plan, counts: Any, steps: Any) -> None:
-        self.plan, self.counts = plan, tuple(map(cute.Uint32, counts))
-        self.is_batched = not cute.is_static(counts[2])
-        self.cluster, rank = divmod(cute.Uint32(arch.block_idx()[0]), plan.blocks)
-        self.clusters = max(arch.grid_dim()[0] // plan.blocks, 1)
-        self.down, self.across, part = cute.idx2crd(rank, (*plan.cluster, plan.split))
-        self.first_step = cute.Uint32(steps) * part // plan.split
-        self.steps = cute.Uint32(steps) * (part + 1) // plan.split - self.first_step
-
-    def tiles(self, first: Any = 0, every: int = 1) -> Any:
-        start, stop = self.cluster + first * self.clusters, math.prod(self.counts)
-        return cute.range(cute.Int32(start), cute.Int32(stop), every * self.clusters)
-
-    def locate(self, number: Any) -> tuple[Any, ...]:
-        """A tile's row, column and batch. Numbers run down a band, then across it."""
-        (rows, columns, _), (down, across) = self.counts, self.plan.cluster
-        band, number, batch = BAND // self.plan.cluster_tile[0], cute.Uint32(number), 0
-        if self.is_batched:
-            batch, number = divmod(number, rows * columns)
-        above, within = divmod(number, band * columns)
-        column, row = divmod(within, min(band, rows - above * band))
-        place = (above * band + row) * down + self.down, column * across + self.across, batch
-        # No tile is beyond these bounds. They show the compiler that its elements have 32 bits.
-        sizes = self.plan.rows, self.plan.columns, 1
-        return tuple(
-            cute.Int32(min(at, 2**31 // n - 1)) for at, n in zip(place, sizes, strict=True)
-        )
+def await_earlier_kernel() -> None:
+    """Comes before any access to global memory. From then on, the next kernel may start too."""
+    arch.griddepcontrol_wait()
+    arch.griddepcontrol_launch_dependents()
 
 
-def produce(work: Work, ring: Any, factors: Any, a_stages: Any, b_stages: Any) -> None:
-    plan, (a, b) = work.plan, factors
-    a_to, a_from = a.partition(a_stages, work.across)
-    b_to, b_from = b.partition(b_stages, work.down)
-    cluster, place = cute.make_layout(plan.cluster), (work.down, work.across)
-    a_mask, b_mask = (cpasync.create_tma_multicast_mask(cluster, place, mode) for mode in (1, 0))
+def produce(work: Work, ring: Any, factors: Any, stages: Any) -> None:
+    plan, cluster = work.plan, cute.make_layout(work.plan.cluster_shape)
+    # The blocks along a cluster's mode 1 share `a`, and those along its mode 0 share `b`.
+    masks = [cpasync.create_tma_multicast_mask(cluster, work.place, mode) for mode in (1, 0)]
+    evict_first = arch.inline_ptx(_EVICT_FIRST, write_only_types=[cute.Uint64])
+    # Under any policy that `createpolicy` makes, L2 stops merging blocks' requests for a line.
+    policies = [evict_first if streams else None for streams in plan.streams]
     free = pipeline.make_pipeline_state(pipeline.PipelineUserType.Producer, plan.stages)
     for number in work.tiles():
-        row, column, batch = work.locate(number)
-        a_steps, b_steps = a_from[None, row, None, batch], b_from[None, column, None, batch]
+        tile = work.locate(number)
+        corner = work.corner(tile)
+        ends = [
+            factor.partition(stages[i], work.place[1 - i], corner[i], corner[2])
+            for i, factor in enumerate(factors)
+        ]
+        if number == work.cluster:
+            if plan.overlaps:
+                prefetch(work, tile, factors, ends)
+            await_earlier_kernel()
         for step in range(work.first_step, work.first_step + work.steps):
             ring.producer_acquire(free)
-            barrier, stage = ring.producer_get_barrier(free), (None, free.index)
-            for atom, source, target, mask in (
-                (a.atom, a_steps, a_to, a_mask),
-                (b.atom, b_steps, b_to, b_mask),
-            ):
+            for i, (to, steps) in enumerate(ends):
                 cute.copy(
-                    atom, source[None, step], target[stage], tma_bar_ptr=barrier, mcast_mask=mask
+                    factors[i].atom,
+                    steps[None, step],
+                    to[None, free.index],
+                    tma_bar_ptr=ring.producer_get_barrier(free),
+                    mcast_mask=masks[i],
+                    cache_policy=policies[i],
                 )
             free.advance()
-    arch.griddepcontrol_launch_dependents()
-    if plan.cluster != (1, 1):
+    if plan.multicasts:
         ring.producer_tail(free)  # A block must outlive its neighbours' arrivals at its barriers.
+
+
+def prefetch(work: Work, tile: Any, factors: Any, ends: Any) -> None:
+    """Brings the first steps into L2, where the earlier kernel's stores can still change them.
+
+    Clusters that read the same rows take turns.
+    """
+    depth = min(cute.Uint32(work.tiling.prefetched_steps), work.steps)
+    for i, (factor, (_, steps)) in enumerate(zip(factors, ends, strict=True)):
+        if work.plan.streams[i]:
+            continue
+        step = tile[1 - i]
+        while step < depth:
+            with arch.elect_one():
+                cpasync.prefetch(factor.atom, steps[None, work.first_step + step])
+            step += cute.Uint32(work.tiling.sharers[i])
 
 
 def consume(
     work: Work,
     ring: Any,
-    order: Any,
+    turns: Turns,
     mma: cute.TiledMma,
     a_stages: cute.Tensor,
     b_stages: cute.Tensor,
@@ -207,14 +199,13 @@ def consume(
     if plan.alternate:
         full = skip(full, group * work.steps)
     for number in work.tiles(group, plan.groups) if plan.alternate else work.tiles():
-        row, column, batch = work.locate(number)
-        place = row * (plan.rows // plan.group_rows) + share, column, batch
-        writer.prepare(place)
-        if order:
-            order.wait()
-        add_up(ring, full, order, mma, a, b, sums, work.steps)
+        row, column, batch = work.corner(work.locate(number))
+        corner = row + share * plan.group_rows, column, batch
+        writer.prepare(corner)
+        turns.before_tile()
+        add_up(ring, full, turns, mma, a, b, sums, work.steps)
         full = skip(full, work.steps * (plan.groups if plan.alternate else 1))
-        writer.write(sums, place)
+        writer.write(sums, corner)
     writer.finish()
 
 
@@ -224,10 +215,11 @@ def skip(state: Any, steps: Any) -> Any:
 
 
 def accumulate(
-    ring: Any, start: Any, order: Any, mma: cute.TiledMma, a: Any, b: Any, sums: Any, steps: Any
+    ring: Any, start: Any, turns: Turns, mma: cute.TiledMma, a: Any, b: Any, sums: Any, steps: Any
 ) -> None:
     full, done, step = start.clone(), start.clone(), cute.Uint32(0)
     while True:  # If any path went round this loop, ptxas might serialise its wgmmas.
+        turns.before_step(step, steps)
         ring.consumer_wait(full)
         stage = None, None, None, full.index
         mma.set(warpgroup.Field.ACCUMULATE, step > 0)
@@ -242,14 +234,13 @@ def accumulate(
         full.advance()
         if step >= steps:
             break
-    if order:
-        order.arrive()
+    turns.after_tile(steps)
     warpgroup.wait_group(0)
     ring.consumer_release(done)
 
 
 def accumulate_outside(
-    ring: Any, start: Any, order: Any, mma: cute.TiledMma, a: Any, b: Any, sums: Any, steps: Any
+    ring: Any, start: Any, turns: Turns, mma: cute.TiledMma, a: Any, b: Any, sums: Any, steps: Any
 ) -> None:
     """wgmma keeps only about 14 bits of a sum of 8-bit products, so it gets one step at a time.
 
@@ -274,5 +265,4 @@ def accumulate_outside(
             total = sums[None, slab, 0]
             total.store(total.load() + part[None, 0, 0].load())
         full.advance()
-    if order:
-        order.arrive()
+    turns.after_tile(steps)

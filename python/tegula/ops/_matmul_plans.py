@@ -6,11 +6,14 @@ from typing import NamedTuple
 
 SLAB = 64  # the rows of one wgmma
 WARP_ROWS = SLAB // 4
+GRAIN = 8  # Tiles start at, and have, a multiple of this many rows and columns.
 STEP_BYTES = 128  # how far along K a stage reaches
 BUFFER_COLUMNS = 64  # a buffer on the way out holds this much of a slab, in a 16-bit type
+PREFETCHED_BYTES = 8 << 20  # by a grid that starts during the kernel before
 
-_SHARED_BYTES = 227 * 1024 - 256  # less the barriers
-_MOST_STAGES = 12
+_SHARED_BYTES = 228 * 1024  # of a multiprocessor
+_RESERVED_BYTES = 1536  # in each block, by the system and for barriers
+_MOST_STAGES = 16
 
 
 class Plan(NamedTuple):
@@ -21,6 +24,8 @@ class Plan(NamedTuple):
     cluster: tuple[int, int] = (1, 1)  # blocks down and across, which share their loads
     split: int = 1  # blocks of a cluster that have the same tile, and a part of K each
     transposed: bool = False  # It makes the transpose, as a tile's columns come in finer steps.
+    overlaps: bool = False  # Blocks leave room for those of the next kernel, which start early.
+    streams: tuple[bool, bool] = (False, False)  # whether each factor is read only once
     stages: int = 0
     buffers: int = 0  # for each warpgroup's stores; none if TMA cannot write the result
 
@@ -33,6 +38,14 @@ class Plan(NamedTuple):
         return self.cluster[0] * self.cluster[1] * self.split
 
     @property
+    def multicasts(self) -> bool:
+        return self.cluster != (1, 1)
+
+    @property
+    def cluster_shape(self) -> tuple[int, int, int]:
+        return *self.cluster, self.split
+
+    @property
     def cluster_tile(self) -> tuple[int, int]:
         return self.rows * self.cluster[0], self.columns * self.cluster[1]
 
@@ -43,7 +56,9 @@ class Plan(NamedTuple):
     @property
     def needs_registers(self) -> bool:
         """Whether the loading warp must give up some of its own."""
-        return self.groups > 1 and self.group_rows * self.columns > SLAB * 128
+        return self.groups > 1 and self.group_rows * self.columns > SLAB * (
+            128 if self.groups == 2 else 96
+        )
 
     @property
     def exchange_bytes(self) -> int:
@@ -53,11 +68,11 @@ class Plan(NamedTuple):
 
     def filling_memory(self, stores_by_tma: bool) -> "Plan":
         """With as many stages as fit. A second buffer is worth more than a fifth stage."""
-        free = _SHARED_BYTES - self.exchange_bytes
+        free = _SHARED_BYTES // (1 + self.overlaps) - _RESERVED_BYTES - self.exchange_bytes
         buffer = self.groups * SLAB * BUFFER_COLUMNS * 2
         with_one, with_two = ((free - n * buffer) // self.stage_bytes for n in (1, 2))
         buffers = 0
-        if stores_by_tma and not self.transposed:
+        if stores_by_tma:
             buffers = 1 if with_two < min(with_one, 5 if self.alternate else 4) else 2
         stages = min((free - buffers * buffer) // self.stage_bytes, _MOST_STAGES)
         return self._replace(stages=stages, buffers=buffers)
@@ -84,36 +99,57 @@ class Problem(NamedTuple):
 # Rows, warpgroups, whether they alternate, and the least and most columns.
 _FAMILIES = {
     2: [
-        (64, 1, False, 16, 256),
-        (128, 2, False, 16, 256),
-        (256, 2, False, 128, 208),
+        (64, 1, False, 8, 256),
+        (128, 2, False, 8, 256),
+        (192, 3, False, 64, 192),
+        (256, 2, False, 96, 208),
         (128, 2, True, 96, 208),
     ],
-    1: [(64, 1, False, 16, 128), (128, 2, False, 16, 192), (256, 2, False, 96, 128)],
+    1: [(64, 1, False, 8, 128), (128, 2, False, 8, 192), (256, 2, False, 96, 128)],
 }
-_CLUSTERS = (1, 1), (2, 1), (1, 2), (2, 2)
-_SPLITS = 2, 3, 4, 6, 8
+_CLUSTERS = (1, 1), (2, 1), (1, 2), (2, 2), (4, 1), (1, 4), (4, 2)
+_SPLITS = [((1, 1), split) for split in (2, 3, 4, 6, 8)] + [((2, 1), 2), ((1, 2), 2), ((2, 1), 4)]
 _FEW_ROWS = 512
 _SUMS_WITH_ACTIVATION = 192  # More would leave it too few registers.
+_OVERLAPPING_SUMS = 128 * 96  # More would leave the next kernel too few.
+
+
+def _widths(side: Side, least: int, most: int, sharers: int) -> set[int]:
+    """For each number of clusters that can cover a side, the narrowest tiles that do."""
+    unit = GRAIN if side.k_major else 64  # Narrower tiles would need narrower swizzles.
+    counts = {math.ceil(side.rows / sharers / width) for width in range(unit, most + 1, unit)}
+    widths = {math.ceil(side.rows / sharers / count / unit) * unit for count in counts}
+    return {width for width in widths if width >= least}
+
+
+def _outlines(problem: Problem, transposed: bool, multiprocessors: int) -> Iterator[Plan]:
+    a, b = (problem.b, problem.a) if transposed else (problem.a, problem.b)
+    steps = math.ceil(problem.k * problem.element_bytes / STEP_BYTES)
+    for rows, groups, alternate, least, most in _FAMILIES[problem.element_bytes]:
+        if problem.has_activation and Plan(rows, most, groups, alternate).group_rows > SLAB:
+            most = min(most, _SUMS_WITH_ACTIVATION)
+        is_simple = rows == SLAB * groups and groups <= 2 and not alternate
+        splits = _SPLITS if is_simple else []
+        for (down, across), split in [(cluster, 1) for cluster in _CLUSTERS] + splits:
+            if split > steps or a.rows <= rows * (down - 1):
+                continue
+            for columns in sorted(_widths(b, least, most, across)):
+                tall, wide = math.ceil(a.rows / rows / down), math.ceil(b.rows / columns / across)
+                streams = wide * problem.batches == 1, tall * problem.batches == 1
+                outline = rows, columns, groups, alternate, (down, across), split, transposed
+                plan = Plan(*outline, streams=streams)
+                is_one_wave = tall * wide * problem.batches * plan.blocks <= multiprocessors
+                if is_one_wave or split == 1:
+                    yield plan
+                if is_one_wave and is_simple and rows * columns <= _OVERLAPPING_SUMS:
+                    yield plan._replace(overlaps=True)
 
 
 def candidates(problem: Problem, multiprocessors: int) -> Iterator[Plan]:
-    steps = math.ceil(problem.k * problem.element_bytes / STEP_BYTES)
-    for transposed in (False, True) if problem.a.rows <= _FEW_ROWS else (False,):
-        a, b = (problem.b, problem.a) if transposed else (problem.a, problem.b)
-        unit = 16 if b.k_major else 64  # Narrower tiles would need narrower swizzles.
-        for rows, groups, alternate, least, most in _FAMILIES[problem.element_bytes]:
-            if problem.has_activation and Plan(rows, most, groups, alternate).group_rows > SLAB:
-                most = min(most, _SUMS_WITH_ACTIVATION)
-            for columns in range(-(-least // unit) * unit, min(most, b.rows + unit - 1) + 1, unit):
-                tiles = math.ceil(a.rows / rows) * math.ceil(b.rows / columns) * problem.batches
-                ways = [(cluster, 1) for cluster in _CLUSTERS]
-                if not alternate and rows <= 128:
-                    room = min(steps, multiprocessors // tiles)
-                    ways += [((1, 1), split) for split in _SPLITS if split <= room]
-                for way in ways:
-                    plan = Plan(rows, columns, groups, alternate, *way, transposed)
-                    plan = plan.filling_memory(problem.stores_by_tma)
-                    # ptxas serialises the wgmmas of groups that alternate and store directly.
-                    if plan.stages >= 3 and (plan.buffers or not alternate):
-                        yield plan
+    may_transpose = problem.stores_by_tma or problem.a.rows <= _FEW_ROWS
+    for transposed in (False, True) if may_transpose else (False,):
+        for outline in _outlines(problem, transposed, multiprocessors):
+            plan = outline.filling_memory(problem.stores_by_tma)
+            # ptxas serialises the wgmmas of groups that alternate and store directly.
+            if plan.stages >= 3 and (plan.buffers or not plan.alternate):
+                yield plan

@@ -29,7 +29,8 @@ def multiply(
     """Takes (M, K, batch), (N, K, batch) and (M, N, batch), and a `Reading` for each factor."""
     if a.element_type is cute.Float32:
         fours = cute.make_layout((16, 4), stride=(4, 1))  # A thread's rows are neighbours.
-        threads = cute.make_layout((16, 16, 1), stride=(16, 1, 0))
+        # Shared memory serves 16 bytes twice as fast if each four lanes read only two places.
+        threads = cute.make_layout(((2, 2, 4), (2, 2, 4), 1), stride=((2, 8, 64), (1, 4, 16), 0))
         mma = cute.make_tiled_mma(MmaUniversalOp(cute.Float32), threads, (fours, fours, None))
     else:
         dtype = a.element_type if a.element_type.width == 16 else cute.Float16
@@ -49,11 +50,12 @@ class Loader:
         # ldmatrix can transpose, but FMAs need rows side by side. Padding spreads over the banks.
         self.by_rows, padding = along_k and dtype.width == 16, 16 // dtype.bytes
         strides = (DEPTH + padding, 1) if self.by_rows else (1, TILE + padding)
-        layout = cute.make_layout((TILE, DEPTH), stride=strides)
+        one = TILE * strides[0] if self.by_rows else DEPTH * strides[1]
+        layout = cute.make_layout((TILE, DEPTH, 2), stride=(*strides, one))
         self.shared = cute.utils.SmemAllocator().allocate_tensor(dtype, layout, 16)
 
         if along_k:
-            across = DEPTH // vector
+            across = DEPTH // vector if self.by_rows else 8 // vector
             threads = cute.make_ordered_layout((THREADS // across, across), (1, 0))
         else:
             down = min(TILE // vector, 32)
@@ -67,17 +69,19 @@ class Loader:
             for whole in (matrix, cute.make_identity_tensor(matrix.shape))
         )
         self.target = mine.partition_D(self.shared)
-        self.held = cute.make_rmem_tensor(self.target.shape, matrix.element_type)
+        self.held = cute.make_rmem_tensor(self.target.shape[:3], matrix.element_type)
 
     def fetch(self, step: Any) -> None:
         at = None, None, None, step
         self.held.store(self.source[at].load(mask=inside(self.where[at], self.shape)))
 
-    def deliver(self) -> None:
-        self.target.store(self.held.load().to(self.target.element_type))
+    def deliver(self, stage: Any) -> None:
+        self.target[None, None, None, stage].store(self.held.load().to(self.target.element_type))
 
 
-def step_on_tensor_cores(mma: Any, left: Loader, right: Loader, sums: cute.Tensor) -> None:
+def step_on_tensor_cores(
+    mma: Any, left: Loader, right: Loader, stage: Any, sums: cute.Tensor
+) -> None:
     a = mma.make_fragment_A(mma.partition_shape_A((TILE, DEPTH)))
     b = mma.make_fragment_B(mma.partition_shape_B((TILE, DEPTH)))
     for loader, fragment, spread in (
@@ -86,23 +90,22 @@ def step_on_tensor_cores(mma: Any, left: Loader, right: Loader, sums: cute.Tenso
     ):
         op = warp.LdMatrix8x8x16bOp(transpose=not loader.by_rows, num_matrices=4)
         read = spread(cute.make_copy_atom(op, fragment.element_type), mma).get_slice(mma.thr_idx)
-        cute.copy(read, read.partition_S(loader.shared), read.retile(fragment))
-    arch.sync_threads()
+        cute.copy(read, read.partition_S(loader.shared[None, None, stage]), read.retile(fragment))
     cute.gemm(mma, sums, a, b, sums)
 
 
-def step_in_float32(mma: Any, left: Loader, right: Loader, sums: cute.Tensor) -> None:
+def step_in_float32(mma: Any, left: Loader, right: Loader, stage: Any, sums: cute.Tensor) -> None:
     """Sums a step by itself first, so that roundings pile up far more slowly."""
-    a_shared, b_shared = mma.partition_A(left.shared), mma.partition_B(right.shared)
+    a_shared = mma.partition_A(left.shared[None, None, stage])
+    b_shared = mma.partition_B(right.shared[None, None, stage])
     a = cute.make_rmem_tensor(a_shared.shape[:2], cute.Float32)
     b = cute.make_rmem_tensor(b_shared.shape[:2], cute.Float32)
     part = cute.make_rmem_tensor_like(sums)
     part.fill(0)
-    for k in cute.range(DEPTH, unroll=8):
+    for k in cute.range(DEPTH, unroll_full=True):
         cute.autovec_copy(a_shared[None, None, k], a)
         cute.autovec_copy(b_shared[None, None, k], b)
         cute.gemm(mma, part, a, b, part)
-    arch.sync_threads()
     sums.store(sums.load() + part.load())
 
 
@@ -116,7 +119,7 @@ def portable_matmul_kernel(
     epilogue: Epilogue,
     counts: Any,
 ) -> None:
-    row, column, batch = place = cute.idx2crd(arch.block_idx()[0], counts)
+    row, column, batch = cute.idx2crd(arch.block_idx()[0], counts)
     dtype, mine = mma.op.a_dtype, mma.get_slice(arch.thread_idx()[0])
     left = Loader(a[None, None, batch], readings[0], row, dtype)
     right = Loader(b[None, None, batch], readings[1], column, dtype)
@@ -128,10 +131,10 @@ def portable_matmul_kernel(
         loader.fetch(0)
     for step in range(cute.ceil_div(a.shape[1], DEPTH)):
         for loader in (left, right):
-            loader.deliver()
+            loader.deliver(step % 2)
             loader.fetch(step + 1)
         arch.sync_threads()
-        multiply_step(mine, left, right, sums)
+        multiply_step(mine, left, right, step % 2, sums)
 
-    share = Share(mine, out.shape, (TILE, TILE), place)
+    share = Share(mine, out.shape, (TILE, TILE), (row * TILE, column * TILE, batch))
     share.store(out, epilogue.apply(sums.load(), share))

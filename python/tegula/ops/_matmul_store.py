@@ -1,133 +1,144 @@
 """Takes the sums of the Hopper product from registers to the result."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import cute
 from ..cute import arch
 from ..cute.nvgpu import OperandMajorMode, cpasync
+from ..cute.nvgpu.warp import StMatrix8x8x16bOp
 from ..cute.utils import LayoutEnum, SmemAllocator, hopper_helpers
 from ._matmul_epilogue import Epilogue, Share
 from ._matmul_plans import BUFFER_COLUMNS, SLAB, WARP_ROWS, Plan
 
+_BUFFER = WARP_ROWS * BUFFER_COLUMNS  # the elements of a warp's buffer
+_VECTORS_AT_ONCE = 8  # of four sums, while parts are added up
 _SEND = (
     "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v4.f32"
     " [{$r0}], { {$r2}, {$r3}, {$r4}, {$r5} }, [{$r1}];"
 )
 
 
-class StoreMap(NamedTuple):
-    atom: cute.CopyAtom
-    coordinates: cute.Tensor
+class Piece:
+    """How a slab's sums in `width` columns lie in registers, and how they reach the result.
+
+    Each warp sends its own rows, as a box, from a buffer of its own.
+    """
+
+    def __init__(self, plan: Plan, out: cute.Tensor, width: int) -> None:
+        self.shape, self.dtype, k_major = (SLAB, width), out.element_type, OperandMajorMode.K
+        # They lie in registers as those of a product of this size would.
+        self.mma = hopper_helpers.make_trivial_tiled_mma(
+            cute.Float16, cute.Float16, k_major, k_major, cute.Float32, (1, 1, 1), self.shape
+        )
+        if not plan.buffers:
+            return
+        self.box, self.transposed = (WARP_ROWS, width), plan.transposed
+        if plan.transposed or width in (16, 32, 64):
+            order = LayoutEnum.COL_MAJOR if plan.transposed else LayoutEnum.ROW_MAJOR
+            layout = hopper_helpers.make_smem_layout_epi(self.dtype, order, self.box, 1)
+            self.layout, self.swizzle = cute.select(layout.outer, [0, 1]), layout.inner
+        else:  # No swizzle has such rows, but their length itself spreads them over the banks.
+            layout = self.layout = cute.make_layout(self.box, stride=(width, 1))
+            self.swizzle = None
+        store = cpasync.CopyBulkTensorTileS2GOp()
+        self.atom, self.coordinates = cpasync.make_tiled_tma_atom(store, out, layout, self.box)
+
+    def send(self, values: cute.TensorSSA, buffers: Any, warp: Any, corner: Any) -> None:
+        """`buffers` points at those of the warpgroup, and `warp` counts within that."""
+        start = cute.recast_ptr(buffers, self.swizzle)
+        (rows, columns), (down, across) = self.layout.shape, self.layout.stride
+        slab = cute.make_layout(((rows, 4), columns), stride=((down, _BUFFER), across))
+        stmatrix = StMatrix8x8x16bOp(self.transposed, 2 if self.shape[1] % 16 else 4)
+        spill = cute.make_tiled_copy_C_atom(cute.make_copy_atom(stmatrix, self.dtype), self.mma)
+        mine = spill.get_slice(arch.thread_idx()[0] % 128).partition_D(
+            cute.make_tensor(start, slab)
+        )
+        held = cute.make_rmem_tensor(values.shape, self.dtype)
+        held.store(values)
+        cute.copy(spill, held, mine)
+        arch.fence_view_async_shared()
+        arch.sync_warp()
+
+        row, column, batch = corner
+        box = cute.make_tensor(start + warp * _BUFFER, self.layout)
+        rest = cute.domain_offset(
+            (row + warp * WARP_ROWS, column), self.coordinates[None, None, batch]
+        )
+        ends = (
+            cute.group_modes(end, 0, 2) for end in (box, cute.local_tile(rest, self.box, (0, 0)))
+        )
+        source, target = cpasync.tma_partition(self.atom, 0, cute.make_layout(1), *ends)
+        with arch.elect_one():
+            cute.copy(self.atom, source, target)
+            arch.cp_async_bulk_commit_group()
 
 
-def piece_columns(plan: Plan) -> int:
-    return math.gcd(plan.columns, BUFFER_COLUMNS)
-
-
-def _pieces(plan: Plan, dtype: Any, rows: int) -> Any:
-    """All the buffers, as (row, column, piece)."""
-    width = piece_columns(plan)
-    count = plan.groups * plan.buffers * (BUFFER_COLUMNS // width) * (SLAB // rows)
-    return hopper_helpers.make_smem_layout_epi(dtype, LayoutEnum.ROW_MAJOR, (rows, width), count)
-
-
-def make_store_map(plan: Plan, out: cute.Tensor) -> StoreMap:
-    layout, box = _pieces(plan, out.element_type, WARP_ROWS), (WARP_ROWS, piece_columns(plan))
-    store = cpasync.CopyBulkTensorTileS2GOp()
-    return StoreMap(*cpasync.make_tiled_tma_atom(store, out, layout, box))
+def make_pieces(plan: Plan, out: cute.Tensor) -> list[Piece]:
+    """A whole piece, and then what those leave of a tile, as far as it has either."""
+    widths = min(plan.columns, BUFFER_COLUMNS), plan.columns % BUFFER_COLUMNS
+    return [Piece(plan, out, width) for width in dict.fromkeys(widths) if width]
 
 
 class Writer:
     """Finishes a warpgroup's sums piece by piece, and stores them.
 
-    With a `store_map`, a warp fills one buffer while TMA reads another, and waits for no other
-    warp. Without one, threads store their own elements. A `place` counts in warpgroups' tiles.
+    With buffers, a warp fills one while TMA reads another, and waits for no other warp. Without,
+    threads store their own elements. A `corner` is the first element of a warpgroup's tile.
     """
 
     def __init__(
-        self, plan: Plan, out: cute.Tensor, store_map: Any, epilogue: Epilogue, warp: Any
+        self, plan: Plan, out: cute.Tensor, pieces: list[Piece], epilogue: Epilogue, warp: Any
     ) -> None:
-        self.plan, self.out, self.store_map, self.epilogue = plan, out, store_map, epilogue
+        self.plan, self.out, self.pieces, self.epilogue = plan, out, pieces, epilogue
         self.warp, self.thread = warp, arch.thread_idx()[0] % 128
-        self.piece = SLAB, piece_columns(plan)
-        # The sums of a piece lie in registers as those of a product of its size would.
-        k_major = OperandMajorMode.K
-        self.mma = hopper_helpers.make_trivial_tiled_mma(
-            cute.Float16, cute.Float16, k_major, k_major, cute.Float32, (1, 1, 1), self.piece
-        )
-        if store_map:
-            layout = _pieces(plan, out.element_type, SLAB)
-            buffers = SmemAllocator().allocate_tensor(
-                out.element_type, layout.outer, swizzle=layout.inner
-            )
-            self.buffers = buffers
+        if plan.buffers:
+            layout = cute.make_layout((4 * _BUFFER, plan.buffers, plan.groups))
+            self.buffers = SmemAllocator().allocate_tensor(out.element_type, layout, 1024)
         self.exchange = Exchange(plan, warp) if plan.split > 1 else None
 
-    def prepare(self, place: Any) -> None:
-        row, column, batch = place
-        rows, columns = self.plan.group_rows, self.plan.columns
-        diagonal = row * rows + self.thread % rows, column * columns + 2 * self.thread % columns
-        self.epilogue.prefetch(*diagonal, batch)
+    def _cut(self, corner: Any) -> list[tuple[Piece, int, Share]]:
+        """Each piece of a tile, with the index of its first sum."""
+        plan, (row, column, batch), parts = self.plan, corner, []
+        for left in cute.range_constexpr(0, plan.columns, BUFFER_COLUMNS):
+            piece = self.pieces[0 if left + BUFFER_COLUMNS <= plan.columns else -1]
+            for slab in cute.range_constexpr(plan.group_rows // SLAB):
+                at = row + slab * SLAB, column + left, batch
+                share = Share(piece.mma.get_slice(self.thread), self.out.shape, piece.shape, at)
+                parts.append((piece, (slab * plan.columns + left) // 2, share))
+        return parts
 
-    def write(self, sums: cute.Tensor, place: Any) -> None:
+    def prepare(self, corner: Any) -> None:
+        (row, column, batch), rows, columns = corner, self.plan.group_rows, self.plan.columns
+        self.epilogue.prefetch(row + self.thread % rows, column + 2 * self.thread % columns, batch)
+
+    def write(self, sums: cute.Tensor, corner: Any) -> None:
         if self.exchange is None:
-            self._write(sums, place)
-        elif place[0] * SLAB + self.warp % 4 * WARP_ROWS < self.out.shape[0]:
+            self._write(sums, corner)
+        elif corner[0] + self.warp % 4 * WARP_ROWS < self.out.shape[0]:
             if self.exchange.add_up(sums):
-                self._write(sums, place)
+                self._write(sums, corner)
 
-    def _write(self, sums: cute.Tensor, place: Any) -> None:
-        plan, (row, column, batch) = self.plan, place
-        slabs, across = plan.group_rows // SLAB, plan.columns // self.piece[1]
-        by_piece = cute.make_tensor(sums.iterator, (SLAB * self.piece[1] // 128, across, slabs))
-        per_buffer = BUFFER_COLUMNS // self.piece[1]
-        mine = self.mma.get_slice(self.thread)
-        rounds = [(s, first) for first in range(0, across, per_buffer) for s in range(slabs)]
-        for turn, (slab, first) in enumerate(rounds):
-            results = []
-            for piece in cute.range_constexpr(first, min(first + per_buffer, across)):
-                at = row * slabs + slab, column * across + piece, batch
-                share = Share(mine, self.out.shape, self.piece, at)
-                values = self.epilogue.apply(by_piece[None, piece, slab].load(), share)
-                if self.store_map:
-                    results.append((values.to(self.out.element_type), at))
-                else:
-                    share.store(self.out, values)
-            if self.store_map:
-                # If the buffers do not divide the rounds, a tile starts in the one last used.
-                is_recent = turn == 0 and len(rounds) % plan.buffers != 0
-                self._send(results, turn % plan.buffers, 0 if is_recent else plan.buffers - 1)
-
-    def _send(self, results: Any, buffer: int, in_flight: int) -> None:
-        plan, dtype, (atom, coordinates) = self.plan, self.out.element_type, self.store_map
-        stmatrix = hopper_helpers.sm90_get_smem_store_op(LayoutEnum.ROW_MAJOR, dtype, cute.Float32)
-        spill = cute.make_tiled_copy_C_atom(stmatrix, self.mma)
-        mine = spill.get_slice(self.thread).partition_D(self.buffers)
-        boxes = cute.make_tensor(self.buffers.iterator, _pieces(plan, dtype, WARP_ROWS).outer)
-        tiles = cute.tiled_divide(coordinates, (WARP_ROWS, self.piece[1]))
-        sources, targets = cpasync.tma_partition(
-            atom, 0, cute.make_layout(1), cute.group_modes(boxes, 0, 2), tiles
-        )
-        group, warp = divmod(self.warp, 4)
-        first = (group * plan.buffers + buffer) * (BUFFER_COLUMNS // self.piece[1])
-
-        arch.cp_async_bulk_wait_group(in_flight, read=True)
-        arch.sync_warp()
-        for piece, (values, _) in enumerate(results):
-            held = cute.make_rmem_tensor(values.shape, dtype)
-            held.store(values)
-            cute.copy(spill, held, mine[None, None, None, first + piece])
-        arch.fence_view_async_shared()
-        arch.sync_warp()
-        with arch.elect_one():
-            for piece, (_, (slab, column, batch)) in enumerate(results):
-                source = sources[None, 4 * (first + piece) + warp]
-                cute.copy(atom, source, targets[None, 4 * slab + warp, column, batch])
-            arch.cp_async_bulk_commit_group()
+    def _write(self, sums: cute.Tensor, corner: Any) -> None:
+        parts, buffers = self._cut(corner), self.plan.buffers
+        for turn, (piece, first, share) in enumerate(parts):
+            values = cute.make_tensor(sums.iterator + first, piece.shape[1] // 2).load()
+            values = self.epilogue.apply(values, share)
+            if not buffers:
+                share.store(self.out, values)
+                continue
+            values = values.to(self.out.element_type)
+            # If the buffers do not divide the pieces, a tile starts in the one last used.
+            is_recent = turn == 0 and len(parts) % buffers != 0
+            arch.cp_async_bulk_wait_group(0 if is_recent else buffers - 1, read=True)
+            arch.sync_warp()
+            group, warp = divmod(self.warp, 4)
+            piece.send(
+                values, self.buffers[None, turn % buffers, group].iterator, warp, share.corner
+            )
 
     def finish(self) -> None:
-        if self.store_map:
+        if self.plan.buffers:
             arch.cp_async_bulk_wait_group(0, read=True)
 
 
@@ -135,10 +146,11 @@ class Exchange:
     """Adds up the parts of a sum that is split over a cluster, in a fixed order.
 
     Each warp's rows belong to one block, into whose shared memory the others write their parts.
+    The cluster must synchronise between making this and using it.
     """
 
     def __init__(self, plan: Plan, warp: Any) -> None:
-        self.split = plan.split
+        self.split, self.plane = plan.split, math.prod(plan.cluster)
         self.slot, self.owner = divmod(warp, plan.split)
         slots, memory = cute.ceil_div(4 * plan.groups, plan.split), SmemAllocator()
         shape = 4, arch.WARP_SIZE, plan.columns // 8, plan.split - 1, slots
@@ -146,25 +158,43 @@ class Exchange:
         self.parts, self.barriers = parts, memory.allocate_array(cute.Int64, slots)
         if arch.thread_idx()[0] < slots:
             arch.mbarrier_init(self.barriers + arch.thread_idx()[0], 1)
-        arch.mbarrier_init_fence()
-        arch.cluster_arrive_relaxed()
-        arch.cluster_wait()
 
     def add_up(self, sums: cute.Tensor) -> Any:
         """Says whether this warp now has the total."""
         vectors = cute.make_tensor(sums.iterator, (4, cute.size(sums) // 4))
         parts = self.parts[None, arch.lane_idx(), None, None, self.slot]
         barrier = self.barriers + self.slot
-        distance = (arch.block_idx_in_cluster() - self.owner) % self.split
-        if distance == 0:
+        mine, within = divmod(arch.block_idx_in_cluster(), self.plane)
+        if mine == self.owner:
             with arch.elect_one():
                 arch.mbarrier_arrive_and_expect_tx(barrier, 4 * arch.WARP_SIZE * cute.size(parts))
             arch.mbarrier_wait(barrier, 0)
-            for part in cute.range(self.split - 1):
-                vectors.store(vectors.load() + parts[None, None, part].load())
+            for first in cute.range_constexpr(0, vectors.shape[1], _VECTORS_AT_ONCE):
+                self._add(vectors, parts, first)
         else:
+            part = mine - (mine > self.owner)
             for i in cute.range_constexpr(vectors.shape[1]):
-                places = parts[None, i, distance - 1].iterator, barrier
-                theirs = [arch.mapa(place, self.owner) for place in places]
+                places = parts[None, i, part].iterator, barrier
+                theirs = [arch.mapa(place, self.owner * self.plane + within) for place in places]
                 arch.inline_ptx(_SEND, read_only_args=theirs + [vectors[j, i] for j in range(4)])
-        return distance == 0
+        return mine == self.owner
+
+    def _add(self, vectors: cute.Tensor, parts: cute.Tensor, first: int) -> None:
+        """In the order of K whichever block does it, as tiles that overlap must agree."""
+        count = min(_VECTORS_AT_ONCE, vectors.shape[1] - first)
+        own, others = (
+            cute.composition(
+                cute.domain_offset((0, first, *rest), each), (4, count, *[None] * len(rest))
+            )
+            for each, rest in ((vectors, ()), (parts, (0,)))
+        )
+        if self.split == 2:
+            own.store(own.load() + others[None, None, 0].load())
+            return
+        total = cute.zeros_like(own.load())
+        for part in cute.range(self.owner):
+            total += others[None, None, part].load()
+        total += own.load()
+        for part in cute.range(self.owner, self.split - 1):
+            total += others[None, None, part].load()
+        own.store(total)
