@@ -158,6 +158,10 @@ def test_what_python_decides_at_each_launch_is_refused(numbers):
         export_add(x, x, x, grid=lambda meta: (triton.cdiv(count, meta["BLOCK"]),))
     with pytest.raises(tegula.CompileError, match="reads `n` from outside"):
         export_add(x, x, x, stride=3, grid=lambda meta: (n, meta["stride"]))
+    with pytest.raises(tegula.CompileError, match="computes with floats"):
+        export_add(x, x, x, grid=lambda meta: (int(meta["n"] / meta["BLOCK"]) + 1,))
+    with pytest.raises(tegula.ArgumentError, match="export the kernel itself"):
+        export_add(x, x, x, function=add[(2,)], grid=None)
     with pytest.raises(tegula.CompileError, match="pointer has no `shape`"):
         export_add(x, x, x, grid=lambda meta: (meta["x"].shape[0],))
     with pytest.raises(tegula.ArgumentError, match="from its `jit` function"):

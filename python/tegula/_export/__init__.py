@@ -65,6 +65,14 @@ def export(
         not isinstance(function, CompiledKernel),
         "a Triton kernel is exported from its `jit` function, with example arguments",
     )
+    refuse_unless(
+        callable(function) or isinstance(function, KernelInterface),
+        f"`function` must be a `jit` function, not {type(function).__name__}",
+    )
+    refuse_unless(
+        not isinstance(getattr(function, "__self__", None), tuple),
+        "this is `kernel[grid]`\nhint: export the kernel itself, with `grid=`",
+    )
     kwargs = dict(kwargs or {})
     try:
         if isinstance(function, KernelInterface):

@@ -1,6 +1,7 @@
 """Compiles a Triton kernel for export, and says in C what a launch from Python would look up."""
 
 import inspect
+import re
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -82,6 +83,13 @@ def _traced_grid(grid: Any, named: dict[str, Description], values: Sequence[Any]
     return [cute.Int64(size) for size in (*sizes, 1, 1)[:3]]
 
 
+def _refuse_floats(interface: Interface) -> None:
+    """Only a grid computes with them on the host, where they have 32 bits and Python's have 64."""
+    if re.search(r"tg_(en|de)code\(32,", interface.host.text):
+        message = "this grid computes with floats, which C would not round as Python does"
+        raise here(CompileError, f"{message}\nhint: use `triton.cdiv` or `//`")
+
+
 class _Describer:
     def __init__(self, kernel: _native.BlockKernel) -> None:
         self.interface = Interface(kernel.executable)
@@ -149,6 +157,7 @@ def interface_of(
     compiled = function._launcher_with(specialize).prepare(*args, **kwargs)[0]
     describer = _Describer(compiled._kernel)
     interface = describer.interface
+    _refuse_floats(interface)
     for name, description in named.items():
         describer.add(name, description)
     *sizes, stream = describer.slots[-4:]
