@@ -168,6 +168,9 @@ MISTAKES = {
         lambda x: store_through[(1,)](x.view(4).new_empty(1, dtype="int64"))
     ),
     "has no values": tj.custom_call(np.asarray),
+    "an array has no values": tj.custom_call(lambda x: x[0] == 1),
+    "is outside an array": tj.custom_call(lambda x: x[4]),
+    "can be assigned": tj.custom_call(lambda x: x.__setitem__(0, np.array(2, np.int32))),
     "only a function under": lambda x: tj.empty(3, x.dtype),
     "`weight` must have the shape": jax.jit(lambda x: ops.rms_norm(x, x[:2])),
     "needs the activation's": jax.grad(

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -75,8 +75,17 @@ class Placeholder:
 
     __bool__ = __jax_array__ = __array__
 
+    def __eq__(self, other: object) -> bool:
+        """Python's own would call every element unequal to every number."""
+        return self.__array__() if isinstance(other, int | float | np.generic) else self is other
+
+    __hash__ = object.__hash__
+
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __iter__(self) -> Iterator["Placeholder"]:
+        return (self[index] for index in range(len(self)))
 
     def dim(self) -> int:
         return self.ndim
@@ -207,6 +216,8 @@ class Placeholder:
         own, axes, skipped = zip(self.shape, self._strides, strict=True), [], 0
         for part in parts:
             n, step = (1, 0) if part is None else next(own)
+            if type(part) is int and not -n <= part < n:
+                refuse(f"{index} is outside an array of the shape {self.shape}")
             taken: Any = range(n)[slice(None) if part is None else part]
             if isinstance(taken, range):
                 axes.append((len(taken), step * taken.step))
@@ -216,6 +227,11 @@ class Placeholder:
 
     def __setitem__(self, index: Any, value: Any) -> None:
         target = self[index]
-        if not isinstance(value, Placeholder):
+        if isinstance(value, int | float | np.generic):
             value = self._buffer.recording.add((), self.dtype, value)
+        elif not isinstance(value, Placeholder):
+            refuse(
+                f"only a number or a placeholder can be assigned, not a {type(value).__name__}\n"
+                "hint: make an array an argument of the `custom_call`"
+            )
         _copy.forward(target, value.expand(target.shape))
