@@ -128,3 +128,11 @@ def test_a_second_derivative_is_refused(place):
         (slope,) = torch.autograd.grad(ops.softmax(x)[0, 0], x, create_graph=True)
     with pytest.raises(NotImplementedError, match="no second derivative"):
         slope.sum().backward()
+
+
+def test_a_forward_mode_derivative_is_refused(place):
+    x, duals = torch.randn(3, 4, device=place), torch.autograd.forward_ad
+    with duals.dual_level():
+        torch.testing.assert_close(ops.softmax(x), torch.softmax(x, -1))
+        with pytest.raises(NotImplementedError, match="no forward-mode derivative"):
+            ops.softmax(duals.make_dual(x, x))

@@ -27,6 +27,8 @@ def differentiable(forward: Forward, backward: Backward, out: Any, *inputs: Any)
         from ..torch import _ops
 
         return _ops.apply(forward.__module__, out, inputs)
+    if torch.autograd.forward_ad._current_level >= 0:
+        _refuse_tangents(torch, tensors)
     if any(each.is_neg() for each in tensors):  # Such a view's memory lacks the sign.
         inputs = tuple(each.resolve_neg() if torch.is_tensor(each) else each for each in inputs)
     tracked = [each for each in tensors if each.requires_grad] if torch.is_grad_enabled() else []
@@ -46,6 +48,12 @@ def differentiable(forward: Forward, backward: Backward, out: Any, *inputs: Any)
 
 def _needs_operators(torch: Any, tensors: list[Any]) -> bool:
     return needs_operators(torch, tensors) and _rehearsal.current() is None
+
+
+def _refuse_tangents(torch: Any, tensors: list[Any]) -> None:
+    """The result would have none, which forward mode takes for zero."""
+    if any(torch.autograd.forward_ad.unpack_dual(each).tangent is not None for each in tensors):
+        raise NotImplementedError("this operation has no forward-mode derivative")
 
 
 def _without_torch(forward: Forward, backward: Backward, out: Any, inputs: Sequence[Any]) -> Any:
