@@ -17,7 +17,7 @@ from framework_kernels import (
     store_through,
     tuned,
 )
-from tegula import cute, triton
+from tegula import cute, ops, triton
 from tegula.triton.tools.tensor_descriptor import TensorDescriptor
 
 torch = pytest.importorskip("torch")
@@ -290,6 +290,15 @@ def test_an_object_that_is_made_while_tracing_is_refused(compiled, place):
         compiled(lambda x, y: Axpy(2.0).twice(x, y))(numbers(place, 4), numbers(place, 4))
 
 
+def test_an_object_that_is_changed_while_tracing_is_refused(compiled, place):
+    def function(scaler, x, y):
+        scaler.factor = 5.0
+        scaler.twice(x, y)
+
+    with pytest.raises(Exception, match="sets `factor` of this Axpy"):
+        compiled(function)(Axpy(2.0), numbers(place, 4), numbers(place, 4))
+
+
 @custom_op
 def opaque(x, y, *, factor):
     """Dynamo could trace none of this."""
@@ -341,6 +350,20 @@ def test_an_autograd_function_may_launch_in_both_passes(compiled, place):
     x = numbers(place, 70).requires_grad_()
     compiled(lambda x: Double.apply(x * x).sum())(x).backward()
     assert torch.equal(x.grad, 4 * x)
+
+
+@pytest.mark.filterwarnings("ignore:Error detected in")
+@pytest.mark.parametrize("write", [lambda x, y: axpy(1.0, x, y), ops.copy], ids=["launch", "out"])
+def test_autograd_notices_a_write_to_what_it_saved(compiled, place, write):
+    def function(weight, x):
+        saved = weight.exp()
+        total = saved.sum()
+        with torch.no_grad():
+            write(x, saved)
+        return total
+
+    with pytest.raises(Exception, match="modified by an inplace operation"):
+        compiled(function)(numbers(place, 4).requires_grad_(), numbers(place, 4)).backward()
 
 
 @pytest.mark.parametrize("backend", ["eager", "inductor"])

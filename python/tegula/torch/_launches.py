@@ -12,7 +12,7 @@ from ..triton.runtime.autotuner import Autotuner, Heuristics
 from ..triton.runtime.jit import KernelInterface
 from ._library import define
 from ._templates import Template, constant, constant_leaves, joiner, leaves_in, name_of, split
-from ._writes import distinct_tensors, find_written, with_aliases
+from ._writes import distinct_tensors, find_written, raise_versions, with_aliases
 
 # Dynamo traces the next four functions.
 
@@ -189,6 +189,7 @@ def _enter(
             _LAUNCH(name_of(site), written, read, flags, sizes)
         else:
             _INSPECT(name_of(site), read, sizes)
+    raise_versions(written)
 
 
 _SPECIALISED: dict[type, Any] = {torch.SymInt: int, torch.SymFloat: float, torch.SymBool: bool}

@@ -9,6 +9,7 @@ from ..ops import _copy
 from ..ops._operands import refuse
 from ._library import define
 from ._signatures import SIGNATURES, Dense, Signature
+from ._writes import raise_versions
 
 
 def _empty(beside: Any, dense: Dense) -> Any:
@@ -98,6 +99,12 @@ def _nothing(*_: Any) -> None:
 _OPERATORS = {each.module.__name__: _Operators(each) for each in SIGNATURES}
 
 
+@torch.compiler.allow_in_graph
+def _write(module: str, out: Any, arguments: Sequence[Any]) -> None:
+    _OPERATORS[module].into(out, *arguments)
+    raise_versions([out])
+
+
 def apply(module: str, out: Any, inputs: Sequence[Any]) -> Any:
     """The operation of the module with that name. Dynamo traces this."""
     operators = _OPERATORS[module]
@@ -107,7 +114,7 @@ def apply(module: str, out: Any, inputs: Sequence[Any]) -> Any:
     is_tracked = any(isinstance(each, torch.Tensor) and each.requires_grad for each in inputs)
     if not torch.is_grad_enabled() or not (is_tracked or (out.requires_grad and not out.is_leaf)):
         with torch.no_grad():
-            operators.into(out, *arguments)
+            _write(module, out, arguments)
         return out
     # PyTorch can differentiate only operators that write to none of their arguments.
     result = inputs[0] if operators.signature.name == "copy" else operators.forward(*arguments)[0]

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch._dynamo import symbolic_convert
 
 from .. import _annotations
 from .._errors import ArgumentError
@@ -71,7 +72,20 @@ def _name_of_object(value: Any) -> str:
     if is_shell or type(value).__module__.startswith("torch._dynamo"):
         # Of an object that the traced function has made, there is only Dynamo's stand-in.
         refuse(_MADE_INSIDE)
+    if changed := _put_off_assignments(value):
+        refuse(
+            f"the compiled function sets `{changed[0]}` of this {type(value).__name__}, but a "
+            "launch would see the old value\nhint: set it outside, or pass it as an argument"
+        )
     return _name(value)
+
+
+def _put_off_assignments(value: Any) -> list[str]:
+    """The attributes that the traced code has set so far. Dynamo sets them after its graph."""
+    tracer = getattr(symbolic_convert.tls, "current_tx", None)
+    if tracer is None or value not in (effects := tracer.output.side_effects):
+        return []
+    return list(effects.store_attr_mutations.get(effects[value], ()))
 
 
 @torch.compiler.assume_constant_result

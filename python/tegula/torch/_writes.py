@@ -98,6 +98,13 @@ def distinct_tensors(leaves: Sequence[Any]) -> tuple[list[Any], dict[int, int]]:
     return tensors, places
 
 
+def raise_versions(tensors: Sequence[Any]) -> None:
+    """As a real launch does, so that autograd will not use the values that it has overwritten."""
+    if torch._C._is_fwd_grad_enabled():  # It is not in the `forward` of an `autograd.Function`.
+        traced = [each for each in tensors if isinstance(each, FunctionalTensor)]
+        torch.autograd.graph.increment_version(traced)
+
+
 def _base(tensor: Any) -> Any:
     bases = tensor._base, getattr(tensor, "_inference_mode_base", None), tensor
     return next(base for base in bases if base is not None)
