@@ -27,6 +27,11 @@ void include(std::vector<Touch>& touches, const Touch& touch) {
   touches.push_back(touch);
 }
 
+bool is_within(const Op& op, const Op& construct) {
+  return std::ranges::any_of(construct.regions,
+                             [&](const ir::Region& region) { return ir::is_inside(op, region); });
+}
+
 /// The access as it looks from outside the current turn of `construct`.
 Touch from_outside(Touch touch, const Op& construct) {
   const Op* around = touch.owners_hold_in;
@@ -38,8 +43,14 @@ Touch from_outside(Touch touch, const Op& construct) {
 }  // namespace
 
 bool Hazards::conflicts(const Touch& touch) const {
-  return std::any_of(state.pending.begin(), state.pending.end(),
-                     [&](const Touch& earlier) { return clash(earlier, touch); });
+  const auto clashes = [&](const State& earlier) {
+    return std::ranges::any_of(earlier.pending, [&](const Touch& it) { return clash(it, touch); });
+  };
+  // A `continue` further up could not know of this access.
+  return clashes(state) || std::ranges::any_of(state.loops, [&](const Op* loop) {
+           const auto turns = arriving_[true].find(loop);
+           return turns != arriving_[true].end() && clashes(turns->second);
+         });
 }
 
 void Hazards::record(const Touch& touch) {
@@ -50,6 +61,9 @@ void Hazards::record(const Touch& touch) {
 void Hazards::begin_turn(const Op& loop) { include(state.loops, &loop); }
 
 bool Hazards::conflicts_with_turn(const Op& loop) const {
+  // What the last turn of an inner loop leaves behind is not known yet.
+  if (std::ranges::any_of(state.loops, [&](const Op* other) { return is_within(*other, loop); }))
+    return true;
   const auto found = exposed_.find(&loop);
   return found != exposed_.end() &&
          std::any_of(found->second.begin(), found->second.end(),
@@ -67,7 +81,13 @@ void Hazards::land(const Op& construct, bool from_turns) {
   const State& arriving = arriving_[from_turns][&construct];
   for (const Touch& touch : arriving.pending) include(state.pending, touch);
   for (const Op* loop : arriving.loops) {
-    if (loop != &construct) include(state.loops, loop);
+    if (is_within(*loop, construct)) {
+      // The jump left this loop, perhaps with no barrier since the turn before.
+      for (const Touch& touch : arriving_[true][loop].pending)
+        include(state.pending, from_outside(touch, construct));
+    } else if (loop != &construct) {
+      include(state.loops, loop);
+    }
   }
 }
 

@@ -226,3 +226,38 @@ def test_programs_of_several_warps_wait_for_later_ones(device):
     seen = device.array(np.zeros(9, np.int32))
     kernel[(9,)](device.array(np.zeros(1, np.int32)), seen)
     assert device.numpy(seen).tolist() == [9] * 9
+
+
+def test_a_turn_sees_what_was_stored_before_a_continue(device):
+    @triton.jit
+    def kernel(x, out, count):
+        at = tl.arange(0, 512)
+        for i in range(count):
+            if i == 0:
+                tl.store(x + at, at)
+                continue
+            tl.store(out + at, tl.load(x + 511 - at))
+
+    x, out = (device.array(np.zeros(512, np.int32)) for _ in range(2))
+    kernel[(1,)](x, out, 2)
+    np.testing.assert_array_equal(device.numpy(out), np.arange(512)[::-1])
+
+
+def test_a_return_from_a_loop_sees_what_the_turn_before_stored(device):
+    @triton.jit
+    def fill(x, at, count, last):
+        for i in range(count):
+            if i == last:
+                return
+            tl.store(x + at, at)
+        tl.debug_barrier()
+
+    @triton.jit
+    def kernel(x, out, count, last):
+        at = tl.arange(0, 512)
+        fill(x, at, count, last)
+        tl.store(out + at, tl.load(x + 511 - at))
+
+    x, out = (device.array(np.zeros(512, np.int32)) for _ in range(2))
+    kernel[(1,)](x, out, 5, 2)
+    np.testing.assert_array_equal(device.numpy(out), np.arange(512)[::-1])
