@@ -270,6 +270,8 @@ void Rewriter::rewrite_loop(const Op& op) {
   const bool counts = op.code == Opcode::For;
   Values bounds;
   for (int i = 0; counts && i < 3; ++i) bounds.push_back(control(op, op.operands[i]));
+  // The step has turned out to be zero here, so the check before the loop lets nothing through.
+  if (counts && bounds[2]->is(0)) bounds[2] = builder.integer(1, bounds[2]->type);
   start_carried(op);
   Landing turns = landing(op, Edge::Turn, nullptr, Edge::Turn);
   Values carried = send(op, Edge::Turn, turns.targets, pick(turns, op.initial()));

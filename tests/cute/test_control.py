@@ -1,5 +1,6 @@
 """Claims, decorators and annotations that steer how a function is compiled."""
 
+import numpy as np
 import pytest
 
 import tegula
@@ -40,3 +41,24 @@ def test_a_constant_while_is_unrolled(device):
 def test_the_typing_module_has_the_dialects_types():
     for name in ("Tensor", "Pointer", "Layout", "Numeric", "Float32", "Constexpr"):
         assert getattr(cute.typing, name) is getattr(cute, name)
+
+
+def test_a_step_may_be_zero_on_a_path_that_is_not_taken(device):
+    @cute.kernel
+    def kernel(out, step):
+        out[0] = 1
+        if step:
+            return
+        for i in range(0, 4, step):
+            out[i] = 2
+
+    @cute.jit
+    def launch(out, step):
+        kernel(out, step).launch(block=1)
+
+    out = device.array(np.zeros(4, np.int32))
+    launch(out, 3)
+    assert device.numpy(out).tolist() == [1, 0, 0, 0]
+    if not device.is_gpu:
+        with pytest.raises(tegula.Error, match="must not be zero"):
+            launch(out, 0)
