@@ -170,6 +170,17 @@ class Accesses:
         if self.chance(0.6):
             self.stored(self.choose([first, second]), back + 1)
 
+    def _scratch(self):
+        """A load or a store in the one place that all such statements share, each in its order."""
+        type, shape = self.types[-1], self.shapes[-1]
+        name = self.buffer("out", type)
+        self.scratch = self.scratch or self.room(name, math.prod(shape) + 1)
+        start = self.scratch + self.choose([0, 0, 0, 1])
+        address = self.strided(point(name, start), shape, mask=self.maybe_mask(shape, 0.1))
+        if self.chance(0.5):
+            return self.stored(address, self.pure(type, shape, 1))
+        self.use(address)
+
     def atomic_operands(self, shape):
         type = self.choose(["int32", "int32", "uint32", "int64", "uint64", "float32", "float16"])
         if type in FLOATS:

@@ -152,6 +152,8 @@ class CutePrinter(Printer):
     _floor = _fma = _sqrt
 
     def _cast(self, node):
+        if node.parts[0].type == "bool" and not node.shape:  # `not` of a constant is Python's bool
+            return self.typed(self.text(node.parts[0]), node.type)
         method = "to" if node.op == "cast" else "bitcast"
         return f"{self.text(node.parts[0])}.{method}({spelled(node.type)})"
 

@@ -215,8 +215,11 @@ class Run(Expressions):
         before = self.active
         self.returns.append(self.uniform(np.zeros(node.shape), node.type))
         self.value(node.parts[0])
-        value = self.value(node.parts[1])
-        result, self.active = merged(self.active, self.active, value, self.returns.pop()), before
+        result = self.returns[-1]
+        if self.active.any():
+            result = merged(self.active, self.active, self.value(node.parts[1]), result)
+        self.returns.pop()
+        self.active = before
         return result
 
     def together(self, node):

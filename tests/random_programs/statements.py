@@ -27,12 +27,14 @@ TASTES = {
     "mark": 1.5,
     "derive": 3,
     "round_trip": 1,
+    "scratch": 1,
     "atomic": 0.7,
     "exchange": 0.3,
     "indexing": 0.5,
     "formulas": 0.05,
 }
 NESTED_TASTES = {"branch": 2, "loop": 2, "walk": 1, "jump": 1.5}
+IN_HELPERS = "assign", "scratch", "branch", "loop", "jump"
 HOMES = "state.v{}", "table['v{}']", "items[{}]"
 
 
@@ -48,9 +50,11 @@ class Statements(Values, Accesses, Indexing):
         self.lines, self.buffers, self.used, self.mutable = [], {}, {}, []
         self.count = self.depth = self.housed = 0
         self.in_loop, self.is_together, self.result = False, True, None
-        self.budget = self.random.randint(3, 9)
+        self.budget, self.scratch = self.random.randint(3, 9), None
         if focus := not is_far and self.choose([None, None, "indexing", "indexing", "formulas"]):
             self.tastes[focus], self.budget = 1000, self.random.randint(2, 3)
+        elif self.chance(0.25):
+            self.tastes |= {"scratch": 15, "loop": 5, "jump": 6, "call": 10}
         else:
             self.tastes[self.choose([*TASTES, *self.tastes_of_its_own, "derive", "jump"])] = 12
         self.far_type = is_far and self.choose(["int8", "uint8", "uint8", "int16", "float32"])
@@ -108,7 +112,7 @@ class Statements(Values, Accesses, Indexing):
         self.budget -= 1
         tastes = TASTES | self.tastes_of_its_own | (NESTED_TASTES if self.depth < 3 else {})
         if self.result:
-            tastes = {name: tastes.get(name, 0) for name in ("assign", "branch", "loop", "jump")}
+            tastes = {name: tastes.get(name, 0) for name in IN_HELPERS}
         elif self.far_type:
             tastes["far"] = 2
         getattr(self, f"_{self.weighted(tastes)}")()
@@ -177,6 +181,8 @@ class Statements(Values, Accesses, Indexing):
         def body():
             if self.chance(0.3):
                 self._assign()
+            if self.scratch and self.chance(0.5):
+                self._scratch()
             self.say(
                 op, *[self.expression(*self.result, 1)] if op == "return" and self.result else []
             )
