@@ -57,16 +57,23 @@ class Reach:
             for name in names_set_by(node):
                 self.sources.setdefault(name, []).append(node)
         self.find_loaded()
-        self.exact = self.slice(ACCESSES, lambda x: x.op == "cast" and x.parts[0].type != x.type)
+        jumps = {node for node in self.nodes if node.op in JUMPS}
+        self.exact = self.slice(
+            ACCESSES, jumps, lambda x: x.op == "cast" and x.parts[0].type != x.type
+        )
 
     @functools.cached_property
     def governing(self):
         """The part of `exact` that owes nothing to a read, which may be dead, or to a doubt."""
+        jumps = {node for node in self.nodes if node.op == "return" and not node.parts}
+        for control, inside in self.inside.items():
+            if control.op != "if" and any(node.op in WRITES for node in inside):
+                jumps.update(node for node in inside if node.op in JUMPS)
         return self.slice(
-            WRITES, lambda x: x.op == "cast" or (x.op in BITWISE and self.may_be_loaded(x))
+            WRITES, jumps, lambda x: x.op == "cast" or (x.op in BITWISE and self.may_be_loaded(x))
         )
 
-    def slice(self, accesses, stops):
+    def slice(self, accesses, jumps, stops):
         """Works backwards from the accesses' addresses, and the branches and loops around them."""
         found, names, pending = set(), set(), []
 
@@ -79,7 +86,7 @@ class Reach:
         for node in self.nodes:
             if node.op in accesses:
                 pending += node.parts if node.op in ("copy", "product") else node.parts[:1]
-        add_controls(lambda x: x.op in accesses or x.op in JUMPS)
+        add_controls(lambda x: x.op in accesses or x in jumps)
         while pending:
             node = pending.pop()
             if node.op in STOPS or stops(node):
