@@ -1,4 +1,4 @@
-"""Python that asks while tracing what only the running program knows is right, or is refused."""
+"""Python that asks while tracing what only the running program knows is right, or is told of."""
 
 import contextlib
 import dataclasses
@@ -39,6 +39,12 @@ def is_refused(function, reason):
     assert reason in str(refusal(function))
     with pytest.raises(tegula.CompileError, match=reason):
         in_a_block_kernel(function)
+
+
+def warns(function, reason):
+    """What host code gives for `function` of a run-time 1."""
+    with pytest.warns(tegula.KernelWarning, match=reason):
+        return cute.jit(function)(cute.Int32(1))
 
 
 IDENTITIES = {
@@ -123,6 +129,34 @@ def test_the_text_of_an_object_that_holds_one():
     assert "not examined" in str(refusal(lambda n: str(Pair(n, 1)) == str(Pair(n + 1, 1))))
 
 
+def test_the_text_of_a_layout_a_tensor_or_a_block_is_an_ordinary_string():
+    def function(n):
+        layout = cute.make_layout((n, 4))
+        text, tensor = str(layout), cute.make_rmem_tensor(2, cute.Float32)
+        assert (len(text), text[:5], text.count("?")) == (11, "(?,4)", 2)
+        assert f"{text:>12}" == " (?,4):(1,?)" and {text: 1}.get(str(layout)) == 1
+        assert f"in {layout}".split(":")[0] == "in (?,4)" and "f16" not in str(tensor)
+
+    cute.jit(function)(cute.Int32(1))
+    in_a_block_kernel(lambda n: tl.static_assert("fp16" not in str(tl.arange(0, 4) + n)))
+
+
+def test_a_message_is_measured_and_padded_with_its_marks(capsys):
+    def function(n):
+        print(f"{str(n):>3}|", "=" * len(f"rows: {n}"))
+
+    warns(function, "each run-time number in the string for one")
+    assert capsys.readouterr().out == "  ?| =======\n"
+
+
+def test_masks_are_told_apart_as_objects():
+    def function(n):
+        first, second = tl.arange(0, 4) < n, tl.arange(0, 4) > n
+        tl.static_assert(first is not second and first is not True)
+
+    in_a_block_kernel(function)
+
+
 def unpack(items):
     first, second = items
 
@@ -198,8 +232,19 @@ def test_handlers_of_an_index_and_of_a_conversion():
         with contextlib.suppress(OverflowError):
             int(n * 0.5)
 
-    assert "raises no IndexError" in str(refusal(index))
-    assert "raises no OverflowError" in str(refusal(convert))
+    warns(index, "raises no IndexError")
+    warns(convert, "raises no OverflowError")
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_static_index_under_a_handler_for_something_else():
+    def function(n):
+        values = cute.make_rmem_tensor(2, cute.Int32)
+        with contextlib.suppress(LookupError):
+            values[{"first": 0}["first"]] = n
+        return values[0]
+
+    assert cute.jit(function)(cute.Int32(3)) == 3
 
 
 def test_a_handler_of_every_error_does_not_hide_what_cannot_be_compiled():
@@ -209,7 +254,7 @@ def test_a_handler_of_every_error_does_not_hide_what_cannot_be_compiled():
         except Exception:
             return 0
 
-    is_refused(function, "known only at run time")
+    assert warns(function, "runs for every value.*known only at run time") == 0
 
 
 def test_a_pattern_that_asks_for_a_truth():
@@ -237,10 +282,17 @@ def test_layouts_and_pointers_compare_at_run_time(device):
     agrees(device, function, reference=lambda a, b: (abs(a) == abs(b), abs(a) != abs(b)) * 2)
 
 
-def test_memory_is_not_compared_with_a_number():
-    for part in (lambda tensor: tensor, lambda tensor: tensor.iterator):
-        error = refusal(lambda n: part(cute.make_rmem_tensor(1, cute.Int32)) == 0)  # noqa: B023
-        assert "cannot be compared" in str(error)
+@pytest.mark.parametrize("part", [lambda tensor: tensor, lambda tensor: tensor.iterator])
+def test_memory_is_never_equal_to_a_number(part):
+    assert not warns(lambda n: part(cute.make_rmem_tensor(1, cute.Int32)) == 0, "never equal")
+
+
+def test_pointers_into_different_spaces_differ(device):
+    def function(a, b):
+        shared = cute.utils.SmemAllocator().allocate_array(cute.Int32, 1)
+        return cute.const_expr(shared != cute.make_rmem_tensor(1, cute.Int32).iterator)
+
+    agrees(device, function, [(0, 0)], reference=lambda a, b: True)
 
 
 def update_a_field(box):

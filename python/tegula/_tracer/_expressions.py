@@ -151,7 +151,9 @@ def unequal(a: Any, b: Any) -> Any:
 
 
 def _is_truth(x: Any) -> bool:
-    return type(x) is bool or (isinstance(x, TypedScalar) and x._scalar is Scalar.Bool)
+    if isinstance(x, TypedScalar):
+        return x._is_number and x._scalar is Scalar.Bool
+    return type(x) is bool
 
 
 def is_(a: Any, b: Any) -> Any:

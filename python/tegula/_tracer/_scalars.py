@@ -73,10 +73,10 @@ class TypedScalar:
 def unknowable(message: str) -> CompileError:
     """The error for code that needs now what only the running program knows.
 
-    Python would not have raised it, so a handler of every error lets it pass.
+    Python would not have raised it, so there is a warning if a handler of every error catches it.
     """
     error = _errors.here(CompileError, message)
-    vars(error)["_is_unknowable"] = True
+    vars(error)["_unknowable"] = message.partition("\n")[0]
     return error
 
 

@@ -9,7 +9,7 @@ from .. import _errors
 from .._errors import CompileError
 from .._native import Value
 from ._objects import FLAT, KINDS, SCALAR, TUPLE, holds_run_time_values
-from ._scalars import TypedScalar, unknowable
+from ._scalars import TypedScalar, is_dynamic, unknowable
 from ._trace import current
 
 # The part of Python's format specifications that printf's conversions can express.
@@ -77,10 +77,12 @@ def message_of(x: Any) -> Message:
 class Text(str):
     """A string that holds run-time values, with `?` in their places.
 
-    While tracing it can be printed, and compared with a string that has such marks too.
+    If it shows a number, it can only be printed, and compared with a string that has marks too.
     """
 
     parts: tuple[tuple[Any, ...], ...]  # the arguments for `Message.show`
+
+    has_lost_values = False
 
     def __new__(cls, text: str, parts: tuple[tuple[Any, ...], ...] = ()) -> "Text":
         result = super().__new__(cls, text)
@@ -90,17 +92,23 @@ class Text(str):
     def __add__(self, other: Any) -> Any:
         if not isinstance(other, str):
             return NotImplemented
-        return Text(str.__add__(self, other), (*self.parts, (other,)))
+        return self._with(str.__add__(self, other), (*self.parts, (other,)))
 
     def __radd__(self, other: Any) -> Any:
         if not isinstance(other, str):
             return NotImplemented
-        return Text(str.__add__(other, self), ((other,), *self.parts))
+        return self._with(str.__add__(other, self), ((other,), *self.parts))
+
+    def _with(self, text: str, parts: tuple[tuple[Any, ...], ...]) -> "Text":
+        result = Text(text, parts)
+        result.has_lost_values = self.has_lost_values
+        return result
 
     def __eq__(self, other: object) -> bool:
         if other is not self and isinstance(other, str):
             if type(other) is Text or "?" not in other:
                 check_known(self)
+                check_known(other)
         return str.__eq__(self, other) is True
 
     def __ne__(self, other: object) -> bool:
@@ -110,6 +118,7 @@ class Text(str):
         found = str.__contains__(self, piece)
         if type(piece) is Text or (not found and _IN_A_NUMBER.search(piece)):
             check_known(self)
+            check_known(piece)
         return found
 
     def __bool__(self) -> bool:
@@ -118,9 +127,18 @@ class Text(str):
     __hash__ = str.__hash__
 
 
+def _shows_numbers(x: Any) -> bool:
+    """Whether Python would have had digits for a `?`. Those of a layout are its own notation."""
+    if type(x) is Text:
+        return x.has_lost_values or any(_shows_numbers(part[0]) for part in x.parts)
+    if type(x) in (tuple, list):
+        return any(map(_shows_numbers, x))
+    return is_dynamic(x) and x._is_number
+
+
 def check_known(x: Any) -> None:
-    """Refuses a string whose characters are about to be read, if it holds run-time values."""
-    if type(x) is Text and current.trace:
+    """Refuses a string whose characters are about to be read, if it shows run-time numbers."""
+    if type(x) is Text and current.trace and _shows_numbers(x):
         raise unknowable("a string that holds run-time values can be printed, but not examined")
 
 
@@ -132,20 +150,41 @@ def _examining(method: Callable[..., Any]) -> Callable[..., Any]:
     return examine
 
 
-def _reshaping(method: Callable[..., str]) -> Callable[..., Text]:
-    return lambda self, /, *args, **kwargs: _masked(method(self, *args, **kwargs))
+def _cutting(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Programs measure and cut whole messages to lay them out, but a number only for its digits."""
+
+    def cut(self: Text, /, *args: Any, **kwargs: Any) -> Any:
+        if len(self.parts) == 1 and is_dynamic(self.parts[0][0]):
+            check_known(self)
+        elif current.trace and _shows_numbers(self):
+            _errors.warn_here("this takes each run-time number in the string for one `?`")
+        return method(self, *args, **kwargs)
+
+    return cut
+
+
+def _reshaping(method: Callable[..., str]) -> Callable[..., str]:
+    def reshape(self: Text, /, *args: Any, **kwargs: Any) -> str:
+        text = method(self, *args, **kwargs)
+        return _masked(text) if _shows_numbers(self) else text
+
+    return reshape
 
 
 def _masked(text: str) -> Text:
     """Text whose values are lost, so that it prints with its marks."""
-    return Text(text, ((text,),))
+    masked = Text(text, ((text,),))
+    masked.has_lost_values = True
+    return masked
 
 
 for _name in (
-    "__lt__ __le__ __gt__ __ge__ __len__ __iter__ __getitem__ startswith endswith find rfind index "
-    "rindex count split rsplit partition rpartition isdigit isdecimal isnumeric isalnum isalpha"
+    "__lt__ __le__ __gt__ __ge__ __iter__ startswith endswith find rfind index rindex count "
+    "isdigit isdecimal isnumeric isalnum isalpha"
 ).split():
     setattr(Text, _name, _examining(getattr(str, _name)))
+for _name in "__len__ __getitem__ split rsplit partition rpartition".split():
+    setattr(Text, _name, _cutting(getattr(str, _name)))
 for _name in "upper lower strip lstrip rstrip ljust rjust center zfill replace __mul__".split():
     setattr(Text, _name, _reshaping(getattr(str, _name)))
 
@@ -175,7 +214,10 @@ def formatted(*pieces: Any) -> str:
             x, convert, specification = piece
             if current.trace and KINDS[type(x)] >= TUPLE:
                 current.trace.reads.expose(x)
-            if _is_late(x):
+            if type(x) is Text and specification:
+                piece = _masked(format(str.__str__(x), specification))
+                part = piece, ""
+            elif _is_late(x):
                 piece, part = str(x), (x, conversion_of(specification))
             else:
                 piece = format(
@@ -190,7 +232,9 @@ def formatted(*pieces: Any) -> str:
 def converted(function: Callable[..., str], x: Any, /, *args: Any, **kwargs: Any) -> str:
     """`str`, `repr` or `format` of `x`."""
     text = function(x, *args, **kwargs)
-    if _is_late(x) and (KINDS[type(x)] != FLAT or "?" in text):
+    if KINDS[type(x)] in (FLAT, SCALAR) and not _shows_numbers(x):
+        return text
+    if _is_late(x):
         with contextlib.suppress(CompileError):
             return Text(text, ((x, conversion_of(*args or [""])),))
         return _masked(text)

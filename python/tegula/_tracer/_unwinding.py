@@ -105,10 +105,10 @@ def with_(construct: Construct, manager: Any, body: Body) -> Any:
         raise
     except BaseException as error:
         del blocks[depth:]
-        if suppresses:
-            handling()
         if not call_special(manager, "__exit__", type(error), error, error.__traceback__):
             raise
+        if suppresses and any(kind in (Exception, BaseException) for kind in block.handles or ()):
+            handling()
         return None
     del blocks[depth:]
     if not (trace and block.crossed):
@@ -130,9 +130,12 @@ def _classes(named: Any) -> Iterator[type]:
 
 
 def handling() -> None:
-    """Starts a handler of every error."""
-    if hasattr(sys.exception(), "_is_unknowable"):
-        raise
+    """Starts a handler of every error, which may be how the program asks what is static."""
+    if reason := getattr(sys.exception(), "_unknowable", None):
+        _errors.warn_here(
+            f"this handler runs for every value, because {reason}\n"
+            "hint: if that is meant, catch `tegula.CompileError`"
+        )
 
 
 class try_(_Cleanup):

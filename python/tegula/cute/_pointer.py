@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import _native
-from .._errors import CompileError, here
+from .._errors import CompileError, here, warn_here
 from .._native import Memory, Space
 from .._tracer._expressions import not_
 from ._layout import Swizzle
@@ -129,10 +129,13 @@ class Pointer:
             return other is self
         if isinstance(other, int | float | Numeric):
             hint = "hint: compare its `.toint()`, or an element of a tensor made at it"
-            raise here(CompileError, f"a pointer cannot be compared with a number\n{hint}")
+            warn_here(f"a pointer is never equal to a number\n{hint}")
+            return False
         if not isinstance(other, Pointer):
             return NotImplemented
         if other.memspace is not self.memspace:
+            if AddressSpace.generic not in (self.memspace, other.memspace):
+                return False
             raise here(CompileError, f"{self} and {other} are in different address spaces")
         return self.toint() == other.toint()
 

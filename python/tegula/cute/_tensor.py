@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NoReturn
 
 from .. import _native
-from .._errors import CompileError, here
+from .._errors import CompileError, here, warn_here
 from .._native import Algebra, Memory
 from .._tracer._handlers import before_risk
 from .._tracer._identity import check_distinct
@@ -97,7 +97,8 @@ class Tensor:
         """Tensors are equal only to themselves."""
         if isinstance(other, int | float | Numeric | TensorSSA) and _native.active_builder():
             hint = "hint: compare an element, or its `.load()`"
-            raise here(CompileError, f"a tensor in memory cannot be compared with a value\n{hint}")
+            warn_here(f"a tensor in memory is never equal to a value\n{hint}")
+            return False
         check_distinct(self, other)
         return self is other or NotImplemented
 
@@ -157,7 +158,8 @@ class Tensor:
         return result
 
     def _address(self, coord: Coord) -> _native.Value:
-        before_risk(IndexError, "an access to a tensor")
+        if not is_static(coord):
+            before_risk(IndexError, "an access to a tensor")
         if _is_custom(self.layout):
             return Memory.address(Tensor(self._moved(self.layout(coord)), Layout(1, 0)), 0)
         return Memory.address(self, coord)
