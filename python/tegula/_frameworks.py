@@ -282,6 +282,14 @@ def warn(fault: KernelFault) -> None:
     _warn_once(str(fault), fault.filename, fault.line)
 
 
+def warn_of_jax_write(function: str, name: str) -> None:
+    message = (
+        f"`{function}` may write to `{name}`, a JAX array, which JAX takes to be immutable and may "
+        "have shared or copied: launch it in a `tegula.jax.custom_call`, which gives a new array"
+    )
+    _warn_once(message, *(_native.user_site() or (None, None))[:2])
+
+
 def warn_of_lost_float(name: str, result: str) -> None:
     message = f"`{name}` is {result} as a float32: annotate its parameter with the type it needs"
     _warn_once(message, *(_native.user_site() or (None, None))[:2])

@@ -70,16 +70,15 @@ void check_effects(const runtime::Executable& executable, const Values& values) 
   }
   for (size_t i : executable.writes().arguments) {
     const runtime::Argument& argument = values.arguments[i];
-    if (!argument.read_only || argument.empty()) continue;
-    const bool is_jax = framework_of(values.owners[i].tensor) == Framework::Jax;
+    if (argument.empty()) continue;
+    const std::string& function = executable.module().host().name;
+    if (framework_of(values.owners[i].tensor) == Framework::Jax) {
+      framework_hook("warn_of_jax_write")(function.c_str(), signature.name(i).c_str());
+    }
     // The simulator finds the very access, and lets a kernel pass that makes none.
-    if (!is_jax && (argument.device == runtime::kCpu || runtime::checking())) continue;
-    throw ir::Error(ir::ErrorKind::Argument,
-                    concat('`', executable.module().host().name, "` may write to `",
-                           signature.name(i), "`, which is ",
-                           is_jax ? "a JAX array, and so immutable\nhint: launch it in a "
-                                    "`tegula.jax.custom_call`, which gives a new array"
-                                  : "read-only"));
+    if (!argument.read_only || argument.device == runtime::kCpu || runtime::checking()) continue;
+    throw ir::Error(ir::ErrorKind::Argument, concat('`', function, "` may write to `",
+                                                    signature.name(i), "`, which is read-only"));
   }
 }
 

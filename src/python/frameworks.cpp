@@ -272,7 +272,6 @@ Owner read_tensor(nb::handle tensor, const TypeInfo& info, const Path& path, Arg
     } else {
       read_capsule(owner.capsule, path, argument);
     }
-    argument.read_only |= info.framework == Framework::Jax;
   } else if (info.category == Category::View) {
     const auto& view = nb::cast<const TensorView&>(tensor);
     if (view.source.is_valid() && !view.capsule.is_valid()) {

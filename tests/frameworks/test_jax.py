@@ -157,9 +157,17 @@ def test_arguments_are_checked_when_the_call_is_made():
         function(jnp.ones(6), jnp.ones(6)).block_until_ready()
 
 
+@on_the_simulator
+def test_a_direct_write_to_an_array_is_made_with_a_warning():
+    x, y = jnp.arange(4.0).block_until_ready(), (jnp.arange(4.0) + 1).block_until_ready()
+    with pytest.warns(tegula.KernelWarning, match="`y`, a JAX array"):
+        axpy(1.0, x, y)
+    with pytest.warns(tegula.KernelWarning, match="`out`, a JAX array"):
+        add[(1,)](x, y, y, 4)
+    assert y.tolist() == [1, 4, 7, 10]
+
+
 MISTAKES = {
-    "JAX array, and so immutable": lambda x: axpy(1.0, x, x),
-    "`out`, which is a JAX array": lambda x: add[(1,)](x, x, x, 4),
     "`out` is a JAX array": lambda x: ops.copy(x, x + 1),
     "being traced by JAX": jax.jit(lambda x: axpy(1.0, x, x)),
     "may write to `y`, but": lambda x: tj.custom_call(axpy)(1.0, x, x),
