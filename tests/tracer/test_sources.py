@@ -234,13 +234,21 @@ def test_a_constexpr_without_source_keeps_pythons_arithmetic(annotation, quotien
 
 
 @pytest.mark.parametrize("rest", [": constexpr = -7", ": tl.constexpr = (\n-7)"])
-def test_an_annotation_that_cannot_be_told_is_refused(rest):
+def test_an_annotation_that_cannot_be_told_is_warned_of(rest):
     kernel = without_source(f"def f(out):\n x{rest}\n tl.store(out, x // 2)")
-    with pytest.raises(tegula.CompileError, match="no source to say whether") as raised:
-        triton.jit(kernel)[(1,)](np.zeros(1, np.int32))
-    assert raised.value.line == 2 + rest.count("\n")
+    with pytest.warns(tegula.KernelWarning, match="no source to say whether") as caught:
+        triton.jit(kernel)[(1,)](out := np.zeros(1, np.int32))
+    assert (caught[0].lineno, out[0]) == (2 + rest.count("\n"), -4)
 
 
+def test_a_block_kernel_that_cannot_be_recovered_runs_as_python():
+    kernel = without_source("def f(out):\n try: tl.store(out, 7)\n finally: pass")
+    with pytest.warns(tegula.KernelWarning, match="no source of `f`"):
+        triton.jit(kernel)[(1,)](out := np.zeros(1, np.int32))
+    assert out[0] == 7
+
+
+@pytest.mark.filterwarnings("ignore:Python has kept no source")
 def test_what_cannot_be_recovered_says_so():
     function = without_source("def f(x):\n try: return 1 if x > 0 else 2\n finally: pass")
     for call in (cute.jit(function), triton.jit(function)[(1,)]):

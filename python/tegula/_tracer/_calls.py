@@ -59,8 +59,11 @@ def traceable(trace: Trace, function: Any, is_decorated: bool = False) -> Any:
     reads, form = trace.reads, rewritten(function, is_decorated, trace.dialect)
     if form is None:
         trace.without_source = trace.without_source or function.__name__
-        if is_decorated and "local" in trace.dialect.hooks:  # its variables would lack their types
-            raise _errors.here(CompileError, f"`{function.__name__}` cannot be compiled")
+        if is_decorated and "local" in trace.dialect.hooks:
+            _errors.warn_here(
+                f"Python has kept no source of `{function.__name__}`, so the numbers in its "
+                "variables stay Python's, and `//` floors them: put it in a file"
+            )
         reads.expose(function)
         result = function
     else:

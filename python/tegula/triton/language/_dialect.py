@@ -5,6 +5,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from ..._errors import warn_here
 from ..._tracer import Dialect, _calls, _expressions
 from ..._tracer._changes import consumed
 from ..._tracer._constructs import Body
@@ -45,11 +46,12 @@ def _perhaps_annotated(x: Any) -> Any:
     if type(x) is tuple:
         return tuple(map(_perhaps_annotated, x))
     if type(plain(x)) in _NUMBERS:
-        raise _types.refuse(
-            "Python has kept no source to say whether this variable is a `constexpr`\n"
+        warn_here(
+            "Python has kept no source to say whether this is a `constexpr`, so it counts as one\n"
             "hint: write `name = value` or `name: tl.constexpr = value`, with single spaces, on "
             "one line, and with no bracket or `not` first; or put the function in a file"
         )
+        return plain(x)
     return _local(x)
 
 
