@@ -57,6 +57,12 @@ Value* encode(Context& cx, const View& global, const Dimensions& dimensions,
               "TMA needs a stride of 1 along the mode that is contiguous in shared memory",
               mode.stride.value);
     } else {
+      // A later row's coordinate would saturate to that of one inside the tensor.
+      Value* rows =
+          builder.select(builder.binary(Opcode::Eq, stride, wide(0)), wide(1), extents.back());
+      require(builder.binary(Opcode::Le, rows, wide(Index{1} << 31)),
+              "TMA's coordinates have 32 bits and a sign, so an outer extent must be at most 2^31",
+              mode.extent);
       strides.push_back(builder.binary(Opcode::Mul, stride, wide(bytes)));
     }
   }

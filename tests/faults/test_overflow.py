@@ -4,9 +4,10 @@ import contextlib
 
 import pytest
 
+import tegula
 import tegula.triton.language as tl
 from far_memory import GIB, far_memory, marks
-from faults.launching import launch
+from faults.launching import fill_by_tma, launch, zeros
 from tegula import cute, triton
 from tegula.cute.runtime import from_dlpack
 
@@ -80,6 +81,18 @@ def test_triton_multiplies_the_program_id_by_a_stride(device, memory):
 
     mark[(5,)](memory, GIB)
     assert marks(device, memory) == FIVE_MARKS
+
+
+def test_cute_refuses_more_rows_than_tma_can_count(device):
+    @cute.jit
+    def fill(matrix, rows):
+        fill_by_tma(cute.make_tensor(matrix.iterator, cute.make_layout((rows, 16), stride=(16, 1))))
+
+    matrix = zeros(device, 8, 16, dtype="int8")
+    fill(from_dlpack(matrix, 16), cute.Int64(8))
+    assert device.numpy(matrix).all()
+    with pytest.raises(tegula.ArgumentError, match=r"at most 2\^31.*2147483656"):
+        fill(from_dlpack(matrix, 16), cute.Int64(2**31 + 8))
 
 
 def test_cpp_does_all_three(cpp):
