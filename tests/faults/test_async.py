@@ -1,7 +1,7 @@
 """Registers stay a wgmma's until it ends, and one warp's write precedes the others' reads.
 
 Triton's compiler places the waits and the barriers. At the thread level the author does, and the
-simulator reports one that is missing. It reads C++ as PTX too: see tests/cudart/test_faults.py.
+simulator reports one that is missing. The same holds in C++.
 """
 
 import numpy as np
@@ -275,3 +275,18 @@ def test_cute_is_told_of_a_missing_barrier(device):
     with tegula.checking(), pytest.raises(tegula.KernelFault) as fault:
         launch(body, out, False, threads=64)
     assert fault.value.kind == "race"
+
+
+@pytest.mark.parametrize(("case", "value"), [("factor", "160"), ("cell", "7")])
+def test_cpp_waits_where_it_is_written(cpp, case, value):
+    assert cpp(case)[0].split() == [value] * 128
+
+
+@pytest.mark.parametrize(
+    ("case", "fault"),
+    [("factor in flight", "may still be reading"), ("cell without a barrier", "race")],
+)
+def test_cpp_is_told_of_a_missing_wait(device, cpp, case, fault):
+    if device.is_gpu:
+        pytest.skip("only the simulator reports it")
+    assert fault in cpp(case, status=86)[0]

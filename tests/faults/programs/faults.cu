@@ -190,6 +190,49 @@ void stream() {
   }
 }
 
+// Adds up the products of ones with ones, twos, threes and fours.
+template <bool kWaits>
+__global__ void rewrite_a_factor(float* out) {
+  using Mma = decltype(make_tiled_mma(SM90_64x8x16_F32F16F16_RS<GMMA::Major::K, GMMA::Major::K>{}));
+  __shared__ __align__(1024) half_t memory[8 * 16];
+  memory[threadIdx.x] = half_t(1.0F);
+  tma_store_fence();
+  __syncthreads();
+  const auto layout = tile_to_shape(GMMA::Layout_K_INTER_Atom<half_t>{}, Shape<_8, _16>{});
+  const auto right =
+      Mma{}.get_slice(threadIdx.x).partition_fragment_B(make_tensor(make_smem_ptr(memory), layout));
+  auto left = make_tensor<half_t>(partition_shape_A(Mma{}, Shape<_64, _16>{}));
+  auto sums = partition_fragment_C(Mma{}, Shape<_64, _8>{});
+  clear(sums);
+#pragma unroll 1
+  for (int step = 1; step <= 4; ++step) {
+    fill(left, half_t(float(step)));
+    warpgroup_fence_operand(sums);
+    warpgroup_arrive();
+    gemm(Mma{}, left, right, sums);
+    warpgroup_commit_batch();
+    if (kWaits) warpgroup_wait<0>();
+  }
+  warpgroup_wait<0>();
+  warpgroup_fence_operand(sums);
+  out[threadIdx.x] = sums(0);
+}
+
+template <bool kWaits>
+__global__ void share_a_cell(float* out) {
+  __shared__ float cell;
+  if (threadIdx.x == 0) cell = 7 + out[0];  // a constant would be folded
+  if (kWaits) __syncthreads();
+  out[threadIdx.x] = cell;
+}
+
+void show_each_thread(void (*kernel)(float*)) {
+  float* out = zeros<float>(128);
+  kernel<<<1, 128>>>(out);
+  CUTE_CHECK_LAST();
+  show(out, 128);
+}
+
 const struct {
   const char* name;
   void (*run)();
@@ -204,6 +247,10 @@ const struct {
     {"composition", compose_at_run_time},
     {"print", [] { launch(1, 1, Print{42}), launch(1, 1, Print{(int64_t{1} << 40) + 42}); }},
     {"stream", stream},
+    {"factor", [] { show_each_thread(rewrite_a_factor<true>); }},
+    {"factor in flight", [] { show_each_thread(rewrite_a_factor<false>); }},
+    {"cell", [] { show_each_thread(share_a_cell<true>); }},
+    {"cell without a barrier", [] { show_each_thread(share_a_cell<false>); }},
 };
 
 int main(int count, char** arguments) {
