@@ -79,6 +79,7 @@ def test_calls_on_the_command_line_export_an_unchanged_file(stand_in, numbers, t
         ([], "keeps no result of `tegula.export`"),
         (["fill"], "is not a call"),
         (["fil(float32[:])"], "name 'fil' is not defined"),
+        (["int=fill(float32[1, 1], 1.0)"], "cannot be called 'int'\n  <command line>"),
         (["fill(float32[1, 1], 1.0)", "fill(float32[2, 2], 1.0)"], "two exports are called `fill`"),
     ],
 )

@@ -64,7 +64,8 @@ def _report(error: Error) -> None:
 
     sys.stdout.flush()
     frames = traceback.extract_tb(_from_script(error.__traceback__))
-    if theirs := [frame for frame in frames if is_user_file(frame.filename)]:
+    theirs = [x for x in frames if is_user_file(x.filename) and x.filename != _export.COMMAND_LINE]
+    if theirs:
         print("Traceback (most recent call last):", file=sys.stderr)
         print(*traceback.format_list(theirs), sep="", end="", file=sys.stderr)
     headline, _, details = str(error).partition("\n")

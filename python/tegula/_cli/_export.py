@@ -1,6 +1,7 @@
 """`tegula export`: runs a file, and writes C for the calls that the command line spells."""
 
 import ast
+import functools
 import os
 import runpy
 import sys
@@ -13,6 +14,7 @@ from .. import _native, _redirect
 from .._errors import ArgumentError
 from .._export import Export, export
 
+COMMAND_LINE = "<command line>"  # the file that errors in a call are said to be in
 _ALIGNMENT = 16
 _DTYPES = {
     _native.Type(scalar).name: scalar
@@ -73,7 +75,7 @@ def _export_call(text: str, names: dict[str, Any], target: str | None) -> Export
     names = {"cute": cute, "triton": triton} | names
 
     def evaluate(node: ast.expr, **more: Any) -> Any:
-        code = compile(ast.fix_missing_locations(ast.Expression(node)), "<command line>", "eval")
+        code = compile(ast.fix_missing_locations(ast.Expression(node)), COMMAND_LINE, "eval")
         try:
             return eval(code, names | more)
         except (NameError, AttributeError, TypeError, IndexError, KeyError) as error:
@@ -89,7 +91,9 @@ def _export_call(text: str, names: dict[str, Any], target: str | None) -> Export
     examples = {x: _Example(x, is_for_triton) for x in _DTYPES}
     gathering = ast.Call(ast.Name("_gather", ast.Load()), call.args, call.keywords)
     args, kwargs = evaluate(gathering, _gather=lambda *a, **k: (a, k), **examples)
-    return export(function, args, kwargs, name=name, target=target, grid=grid)
+    run = functools.partial(export, function, args, kwargs, name=name, target=target, grid=grid)
+    # Called from here, its errors would point at a line of Typer's.
+    return evaluate(ast.Call(ast.Name("_run", ast.Load()), [], []), _run=run)
 
 
 def _exports_in(script: Path, calls: list[str], target: str | None) -> list[Export]:
