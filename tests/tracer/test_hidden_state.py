@@ -100,6 +100,7 @@ ROUTES = {
     "view": (lambda x: {1: x}.values(), first),
     "proxy": (lambda x: types.MappingProxyType({1: x}), lambda holder: holder[1]),
     "weak reference": (weakref.ref, lambda holder: holder()),
+    "array of objects": (lambda x: np.array([x]), first),
     "keyword's default": (lambda x: lambda *, y=x: y, lambda holder: holder()),
     "function's attribute": (by_attribute, lambda holder: holder.counter),
     "property's closure": (by_property, lambda holder: holder.held),

@@ -241,6 +241,8 @@ class _Referents(dict[type, Callable[[Any], Iterable[Any]] | None]):
             found = gc.get_referents
         elif cls is weakref.ref:
             found = lambda x: (x(),)  # noqa: E731
+        elif (cls.__module__, cls.__name__) == ("numpy", "ndarray"):
+            found = lambda x: x.flat if x.dtype.kind == "O" else ()  # noqa: E731
         elif KINDS[cls] in (TUPLE, LIST, DICT, SET):
             found = _keys_and_attributes if cls not in (tuple, list) else None
         elif KINDS[cls] == ATOM and cls.__dictoffset__ and not issubclass(cls, _NAMESPACES):
