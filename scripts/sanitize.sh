@@ -48,5 +48,9 @@ ctest --test-dir ../objects --output-on-failure -R "$programs"
 # Python was built without the sanitizer, whose runtime must come first, and must find the C++
 # runtime in order to follow exceptions. Python and the compilers that tests run leak on purpose.
 preload="$("$compiler" -print-file-name=$runtime) $("$compiler" -print-file-name=libstdc++.so)"
+# The runtime's dlopen forgets where NVRTC keeps its second library. It cannot see how the threads
+# of NumPy's BLAS synchronise.
+nvrtc=$("$python" -c 'import nvidia; print(*(f"{x}/cu13/lib" for x in nvidia.__path__), sep=":")')
+export LD_LIBRARY_PATH=$nvrtc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} OPENBLAS_NUM_THREADS=1
 LD_PRELOAD=$preload ASAN_OPTIONS=$shared:detect_leaks=0 PYTHONPATH=$PWD/python \
   "$python" -m pytest -q -n "$jobs" --timeout 1800 "${@:-${tests[@]}}"
