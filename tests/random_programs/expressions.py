@@ -37,6 +37,7 @@ class Value(NamedTuple):
     exact: np.ndarray
     is_loaded: bool = False
     may_fuse: bool = False  # a rounded product, which a sum may take unrounded
+    is_dot: bool = False  # what is added to it may become its accumulator
 
     def mapped(self, function):
         return Value(function(self.wrapped), function(self.exact), *self[2:])
@@ -61,6 +62,7 @@ def merged(wrapped, exact, a, b):
         np.where(*(ranked(x, rank) for x in (exact, a.exact, b.exact))),
         a.is_loaded or b.is_loaded,
         a.may_fuse or b.may_fuse,
+        a.is_dot or b.is_dot,
     )
 
 
@@ -139,6 +141,10 @@ class Expressions:
         may_fuse = a.may_fuse or b.may_fuse
         if may_fuse and node.op in "+-":
             raise Unlawful(node, "a sum that may be fused")
+        if node.op == "+" and (a.is_dot or b.is_dot):
+            terms = [x[self.active] for x in np.broadcast_arrays(a.wrapped, b.wrapped)]
+            if not sums_exactly(terms, sum(map(np.abs, terms)), node.type):
+                raise Unlawful(node, "a sum that may be fused")
         result = rounded(unrounded, node.type)
         if node.op == "*":
             may_fuse |= self.anywhere(np.abs(result - unrounded) > 0)
@@ -275,7 +281,7 @@ class Expressions:
 
     def _dot(self, node):
         a, b, start = (self.value(part).wrapped.astype(np.float64) for part in node.parts)
-        return plain(self.product(node, a, b, start, node.type), node.type)
+        return plain(self.product(node, a, b, start, node.type), node.type)._replace(is_dot=True)
 
     def product(self, node, a, b, start, type):
         """The factors must be whole and small, as every precision then holds them."""
