@@ -45,6 +45,9 @@ format: .venv/ready
 bench: build
 	$(BIN)/python benchmarks/ops.py
 	$(BIN)/python benchmarks/triton_peer.py
+	$(BIN)/python benchmarks/compile_scaling.py
+	$(BIN)/python benchmarks/import_time.py
+	$(BIN)/python benchmarks/leaks.py
 
 clean:
 	rm -rf build .venv python/tegula/*.so python/tegula/_native.pyi python/tegula/_stand_in
