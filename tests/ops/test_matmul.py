@@ -56,6 +56,7 @@ def test_any_size_is_right(device, dtype, m, n, k):
         Plan(128, 64, 2, False, split=2),
         Plan(128, 48, 2, False, split=3, transposed=True),
         Plan(192, 88, 3, False, (1, 4)),
+        Plan(192, 208, 2, False, (2, 1)),
         Plan(128, 104, 2, True, (4, 2), transposed=True),
         Plan(64, 120, 1, False, overlaps=True),
         Plan(64, 24, 1, False, (2, 1), 4, transposed=True, overlaps=True, streams=(True, False)),

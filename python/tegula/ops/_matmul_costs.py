@@ -9,50 +9,61 @@ from ._matmul_plans import PREFETCHED_BYTES, SLAB, STEP_BYTES, Plan, Problem, Si
 
 
 class Costs(NamedTuple):
-    """Fitted to some 10,000 timings on an H200. Times are in nanoseconds, and a row has 128 bytes.
+    """Fitted to 10,000 timings on Hopper, with an H200's memory. Nanoseconds, and rows of 128 bytes.
 
-    A name that ends in `_odd` is the share more that a row takes if its pitch is an odd multiple
-    of 16 bytes; in `_split`, if that is aligned, but rows straddle the cache's lines.
+    Unless it says otherwise, a name that ends in `_odd` is the share more that a row takes if its
+    pitch is an odd multiple of 16 bytes; in `_split`, if rows only straddle the cache's lines.
     """
 
-    launch: float = 1700
-    overlap: float = 444  # less, if the blocks start during the kernel before
-    cluster: float = 202
-    packing: float = 0.264  # the share more, if overlapping blocks must share multiprocessors
+    launch: float = 1610
+    overlap: float = 416  # less, if the blocks start during the kernel before
+    cluster: float = 172
+    cluster_block: float = (
+        0.000515  # the share more for each of its blocks, which wait for each other
+    )
+    packing: float = 0.316  # the share more, if overlapping blocks must share multiprocessors
 
-    cycle: float = 0.621  # of the tensor cores, when every multiprocessor is busy
-    idle: float = 0.2  # the share by which idle multiprocessors let the others' clock rise
-    tall: float = 0.0252  # the share more, if narrow instructions make up a tall tile
-    power: float = 0.0597  # A row that a block fetches slows its tensor cores.
-    power_odd: float = 1.71
+    cycle: float = 0.606  # of the tensor cores, when every multiprocessor is busy
+    idle: float = 0.135  # the share by which idle multiprocessors let the others' clock rise
+    tall: float = 0.0204  # the share more, if narrow instructions make up a tall tile
+    narrow: float = 0.0216  # more again, if warpgroups divide its columns
+    promotion: float = 0.706  # the share more that a warpgroup takes to add up 8-bit products
+    drain: float = 61.4  # and its wait for them, in each step
+    power: float = 0.0785  # A row that a block fetches slows its tensor cores.
+    power_long: float = 0.0231  # more, in a product of several waves
+    power_odd: float = 1.95
 
-    received: float = 0.381  # a row into shared memory
-    received_busy: float = 1.61  # the share more, when every multiprocessor is busy
-    received_odd: float = 0.425
-    routed: float = 0.00558  # a row through the network, which all multiprocessors share
-    routed_odd: float = 2.84
-    routed_split: float = 0.892
-    routed_multicast: float = 0.519  # times as long
-    cached: float = 0.0168  # a row from L2
-    cached_odd: float = 0.161
-    cached_split: float = 0.29
-    merged: float = 0.537  # the share of many blocks' requests for one row that L2 merges
-    absent: float = 0.0296  # a row beyond the matrix
-    latency: float = 1090  # of a load, which the stages divide among them
-    prefetched: float = 0.475  # the share less, if the row is in L2 by then
+    received: float = 0.456  # a row into shared memory
+    received_busy: float = 1.31  # the share more, when every multiprocessor is busy
+    received_odd: float = 0.336
+    routed: float = 0.00879  # a row through the network, which all multiprocessors share
+    routed_odd: float = 1.53
+    routed_split: float = 0.583
+    routed_multicast: float = 0.0747  # times as long
+    cached: float = 0.0195  # a row from L2
+    cached_odd: float = 0.205
+    cached_split: float = 0.153
+    cached_multicast: float = 0.738  # times as long
+    merged: float = 0.685  # the share of many blocks' requests for one row that L2 merges
+    merged_a: float = 0.735  # times as much for `a`, whose readers are not neighbours
+    merged_cluster: float = 0.705  # times as much in clusters
+    merged_odd: float = 0.34  # times as much
+    absent: float = 0.0284  # a row beyond the matrix
+    latency: float = 1130  # of a load, which the stages divide among them
+    prefetched: float = 0.278  # the share less, if the row is in L2 by then
 
-    read: float = 0.000196  # a byte of global memory
-    read_idle: float = 0.758  # the share more, if nearly all multiprocessors are idle
-    written: float = 0.000311
+    read: float = 0.000213  # a byte of global memory
+    read_idle: float = 0.522  # the share more, if nearly all multiprocessors are idle
+    written: float = 0.000293
 
-    tile: float = 145
-    store: float = 0.0443  # for each element
-    transposed_store: float = 0.0285  # more
-    direct_store: float = 0.218  # more
-    activation: float = 0.02  # more
-    alone: float = 1.23  # times as long, if one warpgroup stores a whole tile
-    part: float = 82.6  # of a split sum
-    exchanged: float = 0.0121  # a byte of one
+    tile: float = 58.1
+    store: float = 0.0584  # for each element
+    transposed_store: float = 0.0166  # more
+    direct_store: float = 0.199  # more
+    activation: float = 0.0101  # more
+    alone: float = 1.36  # times as long, if one warpgroup stores a whole tile
+    part: float = 30.1  # of a split sum
+    exchanged: float = 0.0211  # a byte of one
 
 
 def _slowest(sharpness: int, *times: float) -> float:
@@ -60,25 +71,40 @@ def _slowest(sharpness: int, *times: float) -> float:
     return float(sum(time**sharpness for time in times) ** (1 / sharpness))
 
 
-def _step(plan: Plan, sides: tuple[Side, Side], blocks: float, busy: float, costs: Costs) -> float:
+def _unmerged(plan: Plan, mode: int, side: Side, readers: int, costs: Costs) -> float:
+    """The share of a block's requests that reach L2, if `readers` blocks make the same ones."""
+    merged = costs.merged * (costs.merged_a if mode == 0 else 1)
+    merged *= costs.merged_cluster if plan.multicasts else 1
+    merged *= costs.merged_odd if side.alignment == 16 else 1
+    return 1 - merged * (1 - float(readers**-0.7))
+
+
+def _step(
+    plan: Plan, sides: tuple[Side, Side], waves: int, blocks: float, busy: float, costs: Costs
+) -> float:
     """How long a step takes if its loads' latency is hidden."""
     received = routed = cached = power = 0.0
+    hindrance = costs.power + costs.power_long * (waves > 2)
     for mode, (side, rows) in enumerate(zip(sides, (plan.rows, plan.columns), strict=True)):
         sharers = plan.cluster[1 - mode]
-        readers = math.ceil(sides[1 - mode].rows / plan.cluster_tile[1 - mode])
         odd, split = side.alignment == 16, (side.alignment == 32) + (side.alignment == 64) / 2
         fetched = min(rows, side.rows) / sharers
-        power += fetched * costs.power * (1 + odd * costs.power_odd)
+        power += fetched * hindrance * (1 + odd * costs.power_odd)
         received += rows * costs.received * (1 + odd * costs.received_odd)
         route = costs.routed * (1 + odd * costs.routed_odd + split * costs.routed_split)
         cache = costs.cached * (1 + odd * costs.cached_odd + split * costs.cached_split)
-        routed += fetched * route * (costs.routed_multicast if sharers > 1 else 1)
-        cached += fetched * cache * (1 if sharers > 1 else 1 - costs.merged * (1 - readers**-0.7))
-        cached += (rows - min(rows, side.rows)) / sharers**0.5 * costs.absent
+        if sharers > 1:
+            route, cache = route * costs.routed_multicast, cache * costs.cached_multicast
+        else:
+            readers = math.ceil(sides[1 - mode].rows / plan.cluster_tile[1 - mode])
+            cache *= _unmerged(plan, mode, side, readers, costs)
+        routed += fetched * route
+        cached += fetched * cache + (rows - min(rows, side.rows)) / sharers**0.5 * costs.absent
 
     cycles = 2 * plan.rows / SLAB * plan.columns
     multiplying = cycles * costs.cycle * (1 - costs.idle * (1 - busy)) + power
     multiplying *= 1 + costs.tall * (plan.group_rows > SLAB or plan.groups > 2)
+    multiplying *= 1 + costs.narrow * plan.side_by_side
     received *= 1 + costs.received_busy * busy
     return _slowest(9, multiplying, received, routed * blocks / min(2 * busy, 1), cached * blocks)
 
@@ -108,9 +134,13 @@ def nanoseconds(
     read = problem.batches * problem.element_bytes * problem.k * (a.rows + b.rows)
     prefetched = min(PREFETCHED_BYTES / read, 1) if plan.overlaps and not any(plan.streams) else 0
 
-    latency = costs.latency * (1 - costs.prefetched * prefetched) / (plan.stages - 1)
-    step = _slowest(9, _step(plan, sides, blocks, busy, costs), latency)
-    step *= 1 + costs.packing * (tiles > waves * clusters)
+    latency = costs.latency * (1 - costs.prefetched * prefetched)
+    latency /= plan.stages - (1 if plan.multicasts else 0.3)  # A stage waits for all its readers.
+    cycles = 2 * plan.group_rows / SLAB * plan.group_columns
+    promoting = cycles * costs.cycle * (1 + costs.promotion) + costs.drain
+    hidden = _step(plan, sides, waves, blocks, busy, costs)
+    step = _slowest(9, hidden, latency, promoting * (problem.element_bytes == 1))
+    step *= 1 + costs.cluster_block * plan.blocks + costs.packing * (tiles > waves * clusters)
     summing = step * math.ceil(problem.k * problem.element_bytes / STEP_BYTES / plan.split)
     streaming = read * costs.read * (1 - prefetched / 2) * (1 + costs.read_idle * (1 - busy))
     streaming += 2 * problem.batches * a.rows * b.rows * costs.written

@@ -33,7 +33,7 @@ def multiply(
         b_major,
         cute.Float32,
         (1, 1, 1),
-        (SLAB, plan.columns),
+        (SLAB, plan.group_columns),
     )
     factors = (
         Factor(a, (plan.rows, depth), plan.stages, across),
@@ -189,18 +189,21 @@ def consume(
     writer: Writer,
 ) -> None:
     plan, group = work.plan, writer.warp // 4
-    share = 0 if plan.alternate else group % plan.groups
-    my_rows = cute.local_tile(a_stages, (plan.group_rows, a_stages.shape[1]), (share, 0, None))
+    down = group % (plan.rows // plan.group_rows)
+    across = group % (plan.columns // plan.group_columns)
+    depth = cute.size(a_stages, mode=[1])
+    my_rows = cute.local_tile(a_stages, (plan.group_rows, depth), (down, 0, None))
+    my_columns = cute.local_tile(b_stages, (plan.group_columns, depth), (across, 0, None))
     a = mma.make_fragment_A(mma.get_slice(0).partition_A(my_rows))
-    b = mma.make_fragment_B(mma.get_slice(0).partition_B(b_stages))
-    sums = mma.make_fragment_C(mma.partition_shape_C((plan.group_rows, plan.columns)))
+    b = mma.make_fragment_B(mma.get_slice(0).partition_B(my_columns))
+    sums = mma.make_fragment_C(mma.partition_shape_C((plan.group_rows, plan.group_columns)))
     add_up = accumulate_outside if a_stages.element_type.width == 8 else accumulate
     full = pipeline.make_pipeline_state(pipeline.PipelineUserType.Consumer, plan.stages)
     if plan.alternate:
         full = skip(full, group * work.steps)
     for number in work.tiles(group, plan.groups) if plan.alternate else work.tiles():
         row, column, batch = work.corner(work.locate(number))
-        corner = row + share * plan.group_rows, column, batch
+        corner = row + down * plan.group_rows, column + across * plan.group_columns, batch
         writer.prepare(corner)
         turns.before_tile()
         add_up(ring, full, turns, mma, a, b, sums, work.steps)

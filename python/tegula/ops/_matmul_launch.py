@@ -8,7 +8,7 @@ from .. import _native, cute
 from . import _matmul_costs, _matmul_hopper, _matmul_portable
 from ._launch import Groups, Vectors, launch, merge_axes
 from ._matmul_epilogue import Epilogue
-from ._matmul_plans import Plan, Problem, Side
+from ._matmul_plans import GRAIN, Plan, Problem, Side
 from ._matmul_portable import Reading
 from ._operands import VECTOR_BYTES, Operand
 
@@ -50,7 +50,7 @@ class _Factor(NamedTuple):
 
     def side(self, rows: int) -> Side:
         pitch = self.operand.strides[self.axes[not self.is_k_major]] * self.operand.dtype.bytes
-        return Side(rows, self.is_k_major, math.gcd(pitch, 128))
+        return Side(-(-rows // GRAIN) * GRAIN, self.is_k_major, math.gcd(pitch, 128))
 
 
 def multiply(a: Operand, b: Operand, out: Operand, activation: Any, terms: Sequence[Any]) -> None:

@@ -31,7 +31,16 @@ class Plan(NamedTuple):
 
     @property
     def group_rows(self) -> int:
-        return self.rows if self.alternate else self.rows // self.groups
+        return self.rows if self.alternate or self.side_by_side else self.rows // self.groups
+
+    @property
+    def group_columns(self) -> int:
+        return self.columns // self.groups if self.side_by_side else self.columns
+
+    @property
+    def side_by_side(self) -> bool:
+        """Warpgroups that cannot divide a tile's slabs among them divide its columns."""
+        return not self.alternate and self.rows % (SLAB * self.groups) != 0
 
     @property
     def blocks(self) -> int:
@@ -81,7 +90,7 @@ class Plan(NamedTuple):
 class Side(NamedTuple):
     """A factor, as a matrix of `rows` by K."""
 
-    rows: int
+    rows: int  # rounded up to a grain, so that fewer sizes need a choice of their own
     k_major: bool
     alignment: int  # of its pitch, in bytes, up to 128
 
@@ -102,6 +111,7 @@ _FAMILIES = {
         (64, 1, False, 8, 256),
         (128, 2, False, 8, 256),
         (192, 3, False, 64, 192),
+        (192, 2, False, 208, 256),
         (256, 2, False, 96, 208),
         (128, 2, True, 96, 208),
     ],
@@ -110,13 +120,13 @@ _FAMILIES = {
 _CLUSTERS = (1, 1), (2, 1), (1, 2), (2, 2), (4, 1), (1, 4), (4, 2)
 _SPLITS = [((1, 1), split) for split in (2, 3, 4, 6, 8)] + [((2, 1), 2), ((1, 2), 2), ((2, 1), 4)]
 _FEW_ROWS = 512
+_NARROWEST_SHARING = 32  # Blocks with fewer columns gain nothing from sharing `a`.
 _SUMS_WITH_ACTIVATION = 192  # More would leave it too few registers.
 _OVERLAPPING_SUMS = 128 * 96  # More would leave the next kernel too few.
 
 
-def _widths(side: Side, least: int, most: int, sharers: int) -> set[int]:
+def _widths(side: Side, least: int, most: int, unit: int, sharers: int) -> set[int]:
     """For each number of clusters that can cover a side, the narrowest tiles that do."""
-    unit = GRAIN if side.k_major else 64  # Narrower tiles would need narrower swizzles.
     counts = {math.ceil(side.rows / sharers / width) for width in range(unit, most + 1, unit)}
     widths = {math.ceil(side.rows / sharers / count / unit) * unit for count in counts}
     return {width for width in widths if width >= least}
@@ -126,14 +136,18 @@ def _outlines(problem: Problem, transposed: bool, multiprocessors: int) -> Itera
     a, b = (problem.b, problem.a) if transposed else (problem.a, problem.b)
     steps = math.ceil(problem.k * problem.element_bytes / STEP_BYTES)
     for rows, groups, alternate, least, most in _FAMILIES[problem.element_bytes]:
-        if problem.has_activation and Plan(rows, most, groups, alternate).group_rows > SLAB:
+        widest = Plan(rows, most, groups, alternate)
+        if problem.has_activation and widest.group_rows == 2 * SLAB:
             most = min(most, _SUMS_WITH_ACTIVATION)
+        # Narrower tiles of a row-major `b` would need narrower swizzles.
+        unit = (GRAIN if b.k_major else 64) * (groups if widest.side_by_side else 1)
         is_simple = rows == SLAB * groups and groups <= 2 and not alternate
         splits = _SPLITS if is_simple else []
         for (down, across), split in [(cluster, 1) for cluster in _CLUSTERS] + splits:
             if split > steps or a.rows <= rows * (down - 1):
                 continue
-            for columns in sorted(_widths(b, least, most, across)):
+            narrowest = max(least, _NARROWEST_SHARING) if across > 1 else least
+            for columns in sorted(_widths(b, narrowest, most, unit, across)):
                 tall, wide = math.ceil(a.rows / rows / down), math.ceil(b.rows / columns / across)
                 streams = wide * problem.batches == 1, tall * problem.batches == 1
                 outline = rows, columns, groups, alternate, (down, across), split, transposed

@@ -76,7 +76,7 @@ class Piece:
 
 def make_pieces(plan: Plan, out: cute.Tensor) -> list[Piece]:
     """A whole piece, and then what those leave of a tile, as far as it has either."""
-    widths = min(plan.columns, BUFFER_COLUMNS), plan.columns % BUFFER_COLUMNS
+    widths = min(plan.group_columns, BUFFER_COLUMNS), plan.group_columns % BUFFER_COLUMNS
     return [Piece(plan, out, width) for width in dict.fromkeys(widths) if width]
 
 
@@ -100,16 +100,16 @@ class Writer:
     def _cut(self, corner: Any) -> list[tuple[Piece, int, Share]]:
         """Each piece of a tile, with the index of its first sum."""
         plan, (row, column, batch), parts = self.plan, corner, []
-        for left in cute.range_constexpr(0, plan.columns, BUFFER_COLUMNS):
-            piece = self.pieces[0 if left + BUFFER_COLUMNS <= plan.columns else -1]
+        for left in cute.range_constexpr(0, plan.group_columns, BUFFER_COLUMNS):
+            piece = self.pieces[0 if left + BUFFER_COLUMNS <= plan.group_columns else -1]
             for slab in cute.range_constexpr(plan.group_rows // SLAB):
                 at = row + slab * SLAB, column + left, batch
                 share = Share(piece.mma.get_slice(self.thread), self.out.shape, piece.shape, at)
-                parts.append((piece, (slab * plan.columns + left) // 2, share))
+                parts.append((piece, (slab * plan.group_columns + left) // 2, share))
         return parts
 
     def prepare(self, corner: Any) -> None:
-        (row, column, batch), rows, columns = corner, self.plan.group_rows, self.plan.columns
+        (row, column, batch), rows, columns = corner, self.plan.group_rows, self.plan.group_columns
         self.epilogue.prefetch(row + self.thread % rows, column + 2 * self.thread % columns, batch)
 
     def write(self, sums: cute.Tensor, corner: Any) -> None:
