@@ -29,7 +29,7 @@ SHAPES = [
     (4104, 4200, 4040),
 ]
 LAYERS = [(4096, 4096, 4096), (8192, 14336, 4096)]
-SEED = 2718
+SEED = 1618
 _CHECKED_ROWS = 512  # of the result, spread over all of it
 
 

@@ -9,7 +9,7 @@ from ._matmul_plans import PREFETCHED_BYTES, SLAB, STEP_BYTES, Plan, Problem, Si
 
 
 class Costs(NamedTuple):
-    """Fitted to 10,000 timings on Hopper, with an H200's memory. Nanoseconds, and rows of 128 bytes.
+    """Fitted to timings of random shapes on Hopper. Times are nanoseconds; a row has 128 bytes.
 
     Unless it says otherwise, a name that ends in `_odd` is the share more that a row takes if its
     pitch is an odd multiple of 16 bytes; in `_split`, if rows only straddle the cache's lines.
@@ -18,15 +18,12 @@ class Costs(NamedTuple):
     launch: float = 1610
     overlap: float = 416  # less, if the blocks start during the kernel before
     cluster: float = 172
-    cluster_block: float = (
-        0.000515  # the share more for each of its blocks, which wait for each other
-    )
     packing: float = 0.316  # the share more, if overlapping blocks must share multiprocessors
 
     cycle: float = 0.606  # of the tensor cores, when every multiprocessor is busy
     idle: float = 0.135  # the share by which idle multiprocessors let the others' clock rise
     tall: float = 0.0204  # the share more, if narrow instructions make up a tall tile
-    narrow: float = 0.0216  # more again, if warpgroups divide its columns
+    narrow: float = 0.05  # more again, if warpgroups divide its columns
     promotion: float = 0.706  # the share more that a warpgroup takes to add up 8-bit products
     drain: float = 61.4  # and its wait for them, in each step
     power: float = 0.0785  # A row that a block fetches slows its tensor cores.
@@ -140,7 +137,7 @@ def nanoseconds(
     promoting = cycles * costs.cycle * (1 + costs.promotion) + costs.drain
     hidden = _step(plan, sides, waves, blocks, busy, costs)
     step = _slowest(9, hidden, latency, promoting * (problem.element_bytes == 1))
-    step *= 1 + costs.cluster_block * plan.blocks + costs.packing * (tiles > waves * clusters)
+    step *= 1 + costs.packing * (tiles > waves * clusters)
     summing = step * math.ceil(problem.k * problem.element_bytes / STEP_BYTES / plan.split)
     streaming = read * costs.read * (1 - prefetched / 2) * (1 + costs.read_idle * (1 - busy))
     streaming += 2 * problem.batches * a.rows * b.rows * costs.written
