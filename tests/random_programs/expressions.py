@@ -67,7 +67,10 @@ def merged(wrapped, exact, a, b):
 
 
 class Expressions:
-    """A doubt is a node that may be evaluated in two ways; those in `flipped` take the second."""
+    """A doubt is a node that may be evaluated in two ways.
+
+    `flipped` has one that takes the second way, and the one time that it does, or None for always.
+    """
 
     def __init__(self, program, reach, flipped):
         self.program, self.reach, self.flipped = program, reach, flipped
@@ -92,8 +95,8 @@ class Expressions:
             raise Unlawful(node, reason)
 
     def doubt(self, node):
-        self.doubts[node] = True
-        return node in self.flipped
+        self.doubts[node] = self.doubts.get(node, 0) + 1
+        return self.flipped in ((node, None), (node, self.doubts[node]))
 
     def uniform(self, array, type):
         return plain(np.repeat(np.array(array, held_as(type))[None], len(self.agents), 0), type)

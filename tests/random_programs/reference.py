@@ -15,10 +15,15 @@ def evaluate(program):
     """The finished run. It raises Unlawful unless the program has exactly one meaning."""
     check_scopes(program.body, set())
     reach = Reach(program.body)
-    run = Run(program, reach, ()).finished()
-    for node in run.doubts:
+    run = Run(program, reach, None).finished()
+    # The compiler may judge each turn of a loop that it unrolls by itself.
+    flips = [(node, None) for node in run.doubts]
+    flips += [
+        (node, i + 1) for node, count in run.doubts.items() if count > 1 for i in range(count)
+    ]
+    for node, time in flips:
         try:
-            other = Run(program, reach, (node,)).finished()
+            other = Run(program, reach, (node, time)).finished()
         except Unlawful:
             raise Unlawful(node, "widening is in doubt") from None
         # A branch that decides where anything is stored is certainly exact.
