@@ -45,12 +45,24 @@ CXX=$compiler cmake -S . -B ../objects -G Ninja -DTEGULA_TESTS=ON -DTEGULA_SANIT
 cmake --build ../objects --parallel "$jobs" --target "${targets[@]}" -- --quiet
 ctest --test-dir ../objects --output-on-failure -R "$programs"
 
-# Python was built without the sanitizer, whose runtime must come first, and must find the C++
-# runtime in order to follow exceptions. Python and the compilers that tests run leak on purpose.
-preload="$("$compiler" -print-file-name=$runtime) $("$compiler" -print-file-name=libstdc++.so)"
+# The compilers that tests run are wrapped, to keep the sanitizer out of them: nvcc crashes under it.
+mkdir -p "$root/bin"
+for tool in nvcc ptxas cc c++ gcc g++ clang-19 clang++-19 cmake; do
+  if path=$(command -v $tool); then
+    printf '#!/bin/sh\nLD_PRELOAD= exec %q "$@"\n' "$path" >"$root/bin/$tool"
+    chmod +x "$root/bin/$tool"
+  fi
+done
+
 # The runtime's dlopen forgets where NVRTC keeps its second library. It cannot see how the threads
 # of NumPy's BLAS synchronise.
 nvrtc=$("$python" -c 'import nvidia; print(*(f"{x}/cu13/lib" for x in nvidia.__path__), sep=":")')
 export LD_LIBRARY_PATH=$nvrtc${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} OPENBLAS_NUM_THREADS=1
-LD_PRELOAD=$preload ASAN_OPTIONS=$shared:detect_leaks=0 PYTHONPATH=$PWD/python \
+
+# Python was built without the sanitizer, and leaks on purpose. The runtime must be loaded before
+# the C library, and must find the C++ one in order to follow exceptions. `tegula check` loads its
+# stand-ins earlier still, and they handle segmentation faults themselves.
+preload="$("$compiler" -print-file-name=$runtime) $("$compiler" -print-file-name=libstdc++.so)"
+ASAN_OPTIONS+=:detect_leaks=0:verify_asan_link_order=0:handle_segv=0
+CUDA_HOME=$root PATH=$root/bin:$PATH LD_PRELOAD=$preload PYTHONPATH=$PWD/python \
   "$python" -m pytest -q -n "$jobs" --timeout 1800 "${@:-${tests[@]}}"

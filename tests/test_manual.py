@@ -38,7 +38,7 @@ def pages_with(language):
 
 
 def what_is_lacking(code):
-    for package in re.findall(r"^(?:import|from) (torch|jax)\b", code, re.M):
+    for package in re.findall(r"^(?:import|from) (?:tegula\.)?(torch|jax)\b", code, re.M):
         if importlib.util.find_spec(package) is None:
             return package
     if re.search(r"\.cuda\(|\"cuda\"", code) and _native.gpu_count() == 0:
