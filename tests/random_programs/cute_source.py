@@ -152,8 +152,11 @@ class CutePrinter(Printer):
     _floor = _fma = _sqrt
 
     def _cast(self, node):
-        if node.parts[0].type == "bool" and not node.shape:  # `not` of a constant is Python's bool
-            return self.typed(self.text(node.parts[0]), node.type)
+        x = node.parts[0]
+        # `not` of a constant, and the index of a loop that only computes constants, are Python's.
+        is_index = x.op == "variable" and x.detail[1].isdigit() and x.detail[0] == "i"
+        if node.op == "cast" and not x.shape and (x.type == "bool" or is_index):
+            return self.typed(self.text(x), node.type)
         method = "to" if node.op == "cast" else "bitcast"
         return f"{self.text(node.parts[0])}.{method}({spelled(node.type)})"
 

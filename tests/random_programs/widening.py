@@ -6,7 +6,7 @@ change a result, the reference refuses the program.
 
 import functools
 
-from .tree import BITWISE, DEFINITIONS, READS, UPDATES, Unlawful, block
+from .tree import BITWISE, DEFINITIONS, FLOATS, READS, UPDATES, Unlawful, block
 
 WRITES = {"store", "atomic", "exchange", "copy", "product"}
 ACCESSES = WRITES | {"load", "element", "put"}
@@ -70,7 +70,11 @@ class Reach:
             if control.op != "if" and any(node.op in WRITES for node in inside):
                 jumps.update(node for node in inside if node.op in JUMPS)
         return self.slice(
-            WRITES, jumps, lambda x: x.op == "cast" or (x.op in BITWISE and self.may_be_loaded(x))
+            WRITES,
+            jumps,
+            lambda x: (
+                x.op == "cast" or x.type in FLOATS or (x.op in BITWISE and self.may_be_loaded(x))
+            ),
         )
 
     def slice(self, accesses, jumps, stops):
