@@ -47,7 +47,7 @@ ctest --test-dir ../objects --output-on-failure -R "$programs"
 
 # The compilers that tests run are wrapped, to keep the sanitizer out of them: nvcc crashes under it.
 mkdir -p "$root/bin"
-for tool in nvcc ptxas cc c++ gcc g++ clang-19 clang++-19 cmake; do
+for tool in nvcc ptxas cc c++ gcc g++ clang-19 clang++-19; do
   if path=$(command -v $tool); then
     printf '#!/bin/sh\nLD_PRELOAD= exec %q "$@"\n' "$path" >"$root/bin/$tool"
     chmod +x "$root/bin/$tool"
