@@ -21,10 +21,11 @@ case $kind in
   *) echo "The sanitizer is \`$kind\`; it must be address or thread." >&2 && exit 2 ;;
 esac
 
+# Every copy counts as new, and ccache tells which have changed.
 rm -rf "$root/tree" "$root/reports"
 mkdir -p "$root/tree" "$root/reports"
 git ls-files -z --cached --others --exclude-standard |
-  tar --create --null --ignore-failed-read --files-from - | tar --extract -C "$root/tree"
+  tar --create --null --ignore-failed-read --files-from - | tar --extract --touch -C "$root/tree"
 cd "$root/tree"
 
 # Reports go to files, so that one from a child process whose failure a test expects is not lost.
