@@ -158,6 +158,8 @@ def test_what_python_decides_at_each_launch_is_refused(numbers):
         export_add(x, x, x, grid=lambda meta: (triton.cdiv(count, meta["BLOCK"]),))
     with pytest.raises(tegula.CompileError, match="reads `n` from outside"):
         export_add(x, x, x, stride=3, grid=lambda meta: (n, meta["stride"]))
+    with pytest.raises(tegula.CompileError, match="reads `n` from outside"):
+        export_add(x, x, x, stride=3, grid=lambda meta, n=n: (n, meta["stride"]))
     with pytest.raises(tegula.CompileError, match="computes with floats"):
         export_add(x, x, x, grid=lambda meta: (int(meta["n"] / meta["BLOCK"]) + 1,))
     with pytest.raises(tegula.ArgumentError, match="export the kernel itself"):

@@ -57,7 +57,8 @@ def _refuse_captured(grid: Any, named: dict[str, Description]) -> None:
     if not inspect.isfunction(grid):
         return
     outside = inspect.getclosurevars(grid)
-    for name in (*outside.nonlocals, *outside.globals):
+    defaults = list(inspect.signature(grid).parameters)[1:]
+    for name in (*outside.nonlocals, *outside.globals, *defaults):
         if named.get(name, ("constant",))[0] not in ("constant", "one"):
             message = f"this grid reads `{name}` from outside, where it would be frozen"
             raise here(CompileError, f'{message}\nhint: read `meta["{name}"]`, its own argument')

@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from typing import Any
 
 from .. import _native, cute
-from . import _attention_backward, _attention_backward_wide, _attention_forward, _attention_portable
+from . import _attention_backward, _attention_backward_wide, _attention_forward
 from ._autograd import differentiable
 from ._copy import copy
 from ._launch import Vectors, launch
@@ -119,11 +119,15 @@ def forward(
         arguments = *_vectors(*inputs, out), log_totals, scale * math.log2(math.e)
         launch(_attention_forward.attend, device, (plan,), *arguments)
     else:
+        from . import _attention_portable  # only now, since it imports the other dialect
+
         _attention_portable.attend(inputs, out, log_totals, scale, causal)
     return out.tensor, [q, k, v, out.tensor, log_totals.tensor, scale, causal]
 
 
 def backward(gradient: Any, needed: Sequence[bool], *saved: Any) -> Sequence[Any]:
+    from . import _attention_portable
+
     *tensors, scale, causal = saved
     *inputs, out, log_totals = map(Operand, ("q", "k", "v", "out", "log_totals"), tensors)
     d_out = Operand("gradient", gradient)
