@@ -15,52 +15,55 @@ class Costs(NamedTuple):
     pitch is an odd multiple of 16 bytes; in `_split`, if rows only straddle the cache's lines.
     """
 
-    launch: float = 1610
-    overlap: float = 416  # less, if the blocks start during the kernel before
-    cluster: float = 172
-    packing: float = 0.316  # the share more, if overlapping blocks must share multiprocessors
+    launch: float = 1870
+    overlap: float = 467  # less, if the blocks start during the kernel before
+    cluster: float = 129
+    large_cluster: float = 0.015  # the share more, if eight blocks wait for each other's loads
+    packing: float = 0.277  # the share more, if overlapping blocks must share multiprocessors
 
-    cycle: float = 0.606  # of the tensor cores, when every multiprocessor is busy
-    idle: float = 0.135  # the share by which idle multiprocessors let the others' clock rise
-    tall: float = 0.0204  # the share more, if narrow instructions make up a tall tile
-    narrow: float = 0.05  # more again, if warpgroups divide its columns
-    promotion: float = 0.706  # the share more that a warpgroup takes to add up 8-bit products
-    drain: float = 61.4  # and its wait for them, in each step
-    power: float = 0.0785  # A row that a block fetches slows its tensor cores.
-    power_long: float = 0.0231  # more, in a product of several waves
-    power_odd: float = 1.95
+    cycle: float = 0.618  # of the tensor cores, when every multiprocessor is busy
+    idle: float = 0.149  # the share by which idle multiprocessors let the others' clock rise
+    tall: float = 0.0173  # the share more, if narrow instructions make up a tall tile
+    narrow: float = 0.0369  # more again, if warpgroups divide its columns
+    promotion: float = 0.3  # the share more that a warpgroup takes to add up 8-bit products
+    drain: float = 152  # and its wait for them, in each step
+    power: float = 0.0679  # A row that a block fetches slows its tensor cores.
+    power_long: float = 0.00863  # more, in a product of several waves
+    power_odd: float = 1.75
 
-    received: float = 0.456  # a row into shared memory
-    received_busy: float = 1.31  # the share more, when every multiprocessor is busy
-    received_odd: float = 0.336
-    routed: float = 0.00879  # a row through the network, which all multiprocessors share
-    routed_odd: float = 1.53
-    routed_split: float = 0.583
-    routed_multicast: float = 0.0747  # times as long
-    cached: float = 0.0195  # a row from L2
-    cached_odd: float = 0.205
-    cached_split: float = 0.153
-    cached_multicast: float = 0.738  # times as long
-    merged: float = 0.685  # the share of many blocks' requests for one row that L2 merges
-    merged_a: float = 0.735  # times as much for `a`, whose readers are not neighbours
-    merged_cluster: float = 0.705  # times as much in clusters
-    merged_odd: float = 0.34  # times as much
-    absent: float = 0.0284  # a row beyond the matrix
-    latency: float = 1130  # of a load, which the stages divide among them
-    prefetched: float = 0.278  # the share less, if the row is in L2 by then
+    received: float = 0.448  # a row into shared memory
+    received_busy: float = 1.24  # the share more, when every multiprocessor is busy
+    received_odd: float = 0.363
+    routed: float = 0.00851  # a row through the network, which all multiprocessors share
+    routed_odd: float = 1.78
+    routed_split: float = 0.726
+    routed_multicast: float = 0.057  # times as long
+    cached: float = 0.0188  # a row from L2
+    cached_odd: float = 0.186
+    cached_split: float = 0.163
+    cached_multicast: float = 0.821  # times as long
+    merged: float = 0.704  # the share of many blocks' requests for one row that L2 merges
+    merged_a: float = 0.696  # times as much for `a`, whose readers are not neighbours
+    merged_cluster: float = 0.766  # times as much in clusters
+    merged_odd: float = 0.377  # times as much
+    absent: float = 0.0256  # a row beyond the matrix
+    latency: float = 1070  # of a load, which the stages divide among them
+    latency_shared: float = 0.2  # the share more, if every multiprocessor loads the same rows
+    prefetched: float = 0.255  # the share less, if the row is in L2 by then
 
-    read: float = 0.000213  # a byte of global memory
-    read_idle: float = 0.522  # the share more, if nearly all multiprocessors are idle
-    written: float = 0.000293
+    read: float = 0.000198  # a byte of global memory
+    read_idle: float = 0.662  # the share more, if nearly all multiprocessors are idle
+    read_shared: float = 0.03  # and if they all load the same rows
+    written: float = 0.000266
 
-    tile: float = 58.1
-    store: float = 0.0584  # for each element
-    transposed_store: float = 0.0166  # more
-    direct_store: float = 0.199  # more
-    activation: float = 0.0101  # more
-    alone: float = 1.36  # times as long, if one warpgroup stores a whole tile
-    part: float = 30.1  # of a split sum
-    exchanged: float = 0.0211  # a byte of one
+    tile: float = 37.7
+    store: float = 0.0537  # for each element
+    transposed_store: float = 0.0195  # more
+    direct_store: float = 0.184  # more
+    activation: float = 0.00907  # more
+    alone: float = 1.39  # times as long, if one warpgroup stores a whole tile
+    part: float = 39.8  # of a split sum
+    exchanged: float = 0.0191  # a byte of one
 
 
 def _slowest(sharpness: int, *times: float) -> float:
@@ -124,22 +127,27 @@ def nanoseconds(
     """An estimate for a GPU that runs `clusters` at once, with one block on a multiprocessor."""
     a, b = sides = (problem.b, problem.a) if plan.transposed else (problem.a, problem.b)
     height, width = plan.cluster_tile
-    tiles = math.ceil(a.rows / height) * math.ceil(b.rows / width) * problem.batches
+    down, across = math.ceil(a.rows / height), math.ceil(b.rows / width)
+    tiles = down * across * problem.batches
     waves = 1 if plan.overlaps and plan.split > 1 else math.ceil(tiles / clusters)
     blocks = tiles / waves * plan.blocks
-    busy = blocks / multiprocessors
+    busy, shared = blocks / multiprocessors, min(max(down, across) / multiprocessors, 1)
     read = problem.batches * problem.element_bytes * problem.k * (a.rows + b.rows)
     prefetched = min(PREFETCHED_BYTES / read, 1) if plan.overlaps and not any(plan.streams) else 0
 
-    latency = costs.latency * (1 - costs.prefetched * prefetched)
+    latency = (
+        costs.latency * (1 + costs.latency_shared * shared) * (1 - costs.prefetched * prefetched)
+    )
     latency /= plan.stages - (1 if plan.multicasts else 0.3)  # A stage waits for all its readers.
     cycles = 2 * plan.group_rows / SLAB * plan.group_columns
     promoting = cycles * costs.cycle * (1 + costs.promotion) + costs.drain
     hidden = _step(plan, sides, waves, blocks, busy, costs)
     step = _slowest(9, hidden, latency, promoting * (problem.element_bytes == 1))
     step *= 1 + costs.packing * (tiles > waves * clusters)
+    step *= 1 + costs.large_cluster * (math.prod(plan.cluster) > 4)
     summing = step * math.ceil(problem.k * problem.element_bytes / STEP_BYTES / plan.split)
-    streaming = read * costs.read * (1 - prefetched / 2) * (1 + costs.read_idle * (1 - busy))
+    streaming = read * costs.read * (1 - prefetched / 2)
+    streaming *= 1 + costs.read_idle * (1 - busy) + costs.read_shared * shared
     streaming += 2 * problem.batches * a.rows * b.rows * costs.written
 
     starting = costs.launch + (plan.blocks > 1) * costs.cluster - plan.overlaps * costs.overlap

@@ -120,7 +120,6 @@ _FAMILIES = {
 _CLUSTERS = (1, 1), (2, 1), (1, 2), (2, 2), (4, 1), (1, 4), (4, 2)
 _SPLITS = [((1, 1), split) for split in (2, 3, 4, 6, 8)] + [((2, 1), 2), ((1, 2), 2), ((2, 1), 4)]
 _FEW_ROWS = 512
-_NARROWEST_SHARING = 32  # Blocks with fewer columns gain nothing from sharing `a`.
 _SUMS_WITH_ACTIVATION = 192  # More would leave it too few registers.
 _OVERLAPPING_SUMS = 128 * 96  # More would leave the next kernel too few.
 
@@ -146,7 +145,8 @@ def _outlines(problem: Problem, transposed: bool, multiprocessors: int) -> Itera
         for (down, across), split in [(cluster, 1) for cluster in _CLUSTERS] + splits:
             if split > steps or a.rows <= rows * (down - 1):
                 continue
-            narrowest = max(least, _NARROWEST_SHARING) if across > 1 else least
+            # Blocks with fewer columns would only read `a` again, and gain nothing by sharing it.
+            narrowest = max(least, 4 * GRAIN if across > 1 else min(b.rows, 2 * GRAIN))
             for columns in sorted(_widths(b, narrowest, most, unit, across)):
                 tall, wide = math.ceil(a.rows / rows / down), math.ceil(b.rows / columns / across)
                 streams = wide * problem.batches == 1, tall * problem.batches == 1

@@ -50,12 +50,11 @@ class Loader:
         # ldmatrix can transpose, but FMAs need rows side by side. Padding spreads over the banks.
         self.by_rows, padding = along_k and dtype.width == 16, 16 // dtype.bytes
         strides = (DEPTH + padding, 1) if self.by_rows else (1, TILE + padding)
-        one = TILE * strides[0] if self.by_rows else DEPTH * strides[1]
-        layout = cute.make_layout((TILE, DEPTH, 2), stride=(*strides, one))
+        layout = cute.make_layout((TILE, DEPTH), stride=strides)
         self.shared = cute.utils.SmemAllocator().allocate_tensor(dtype, layout, 16)
 
         if along_k:
-            across = DEPTH // vector if self.by_rows else 8 // vector
+            across = DEPTH // vector if self.by_rows else 8 // vector  # Else banks would conflict.
             threads = cute.make_ordered_layout((THREADS // across, across), (1, 0))
         else:
             down = min(TILE // vector, 32)
@@ -69,19 +68,17 @@ class Loader:
             for whole in (matrix, cute.make_identity_tensor(matrix.shape))
         )
         self.target = mine.partition_D(self.shared)
-        self.held = cute.make_rmem_tensor(self.target.shape[:3], matrix.element_type)
+        self.held = cute.make_rmem_tensor(self.target.shape, matrix.element_type)
 
     def fetch(self, step: Any) -> None:
         at = None, None, None, step
         self.held.store(self.source[at].load(mask=inside(self.where[at], self.shape)))
 
-    def deliver(self, stage: Any) -> None:
-        self.target[None, None, None, stage].store(self.held.load().to(self.target.element_type))
+    def deliver(self) -> None:
+        self.target.store(self.held.load().to(self.target.element_type))
 
 
-def step_on_tensor_cores(
-    mma: Any, left: Loader, right: Loader, stage: Any, sums: cute.Tensor
-) -> None:
+def step_on_tensor_cores(mma: Any, left: Loader, right: Loader, sums: cute.Tensor) -> None:
     a = mma.make_fragment_A(mma.partition_shape_A((TILE, DEPTH)))
     b = mma.make_fragment_B(mma.partition_shape_B((TILE, DEPTH)))
     for loader, fragment, spread in (
@@ -90,14 +87,14 @@ def step_on_tensor_cores(
     ):
         op = warp.LdMatrix8x8x16bOp(transpose=not loader.by_rows, num_matrices=4)
         read = spread(cute.make_copy_atom(op, fragment.element_type), mma).get_slice(mma.thr_idx)
-        cute.copy(read, read.partition_S(loader.shared[None, None, stage]), read.retile(fragment))
+        cute.copy(read, read.partition_S(loader.shared), read.retile(fragment))
+    arch.sync_threads()
     cute.gemm(mma, sums, a, b, sums)
 
 
-def step_in_float32(mma: Any, left: Loader, right: Loader, stage: Any, sums: cute.Tensor) -> None:
+def step_in_float32(mma: Any, left: Loader, right: Loader, sums: cute.Tensor) -> None:
     """Sums a step by itself first, so that roundings pile up far more slowly."""
-    a_shared = mma.partition_A(left.shared[None, None, stage])
-    b_shared = mma.partition_B(right.shared[None, None, stage])
+    a_shared, b_shared = mma.partition_A(left.shared), mma.partition_B(right.shared)
     a = cute.make_rmem_tensor(a_shared.shape[:2], cute.Float32)
     b = cute.make_rmem_tensor(b_shared.shape[:2], cute.Float32)
     part = cute.make_rmem_tensor_like(sums)
@@ -106,6 +103,7 @@ def step_in_float32(mma: Any, left: Loader, right: Loader, stage: Any, sums: cut
         cute.autovec_copy(a_shared[None, None, k], a)
         cute.autovec_copy(b_shared[None, None, k], b)
         cute.gemm(mma, part, a, b, part)
+    arch.sync_threads()
     sums.store(sums.load() + part.load())
 
 
@@ -131,10 +129,10 @@ def portable_matmul_kernel(
         loader.fetch(0)
     for step in range(cute.ceil_div(a.shape[1], DEPTH)):
         for loader in (left, right):
-            loader.deliver(step % 2)
+            loader.deliver()
             loader.fetch(step + 1)
         arch.sync_threads()
-        multiply_step(mine, left, right, step % 2, sums)
+        multiply_step(mine, left, right, sums)
 
     share = Share(mine, out.shape, (TILE, TILE), (row * TILE, column * TILE, batch))
     share.store(out, epilogue.apply(sums.load(), share))

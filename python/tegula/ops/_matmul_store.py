@@ -51,23 +51,19 @@ class Piece:
         slab = cute.make_layout(((rows, 4), columns), stride=((down, _BUFFER), across))
         stmatrix = StMatrix8x8x16bOp(self.transposed, 2 if self.shape[1] % 16 else 4)
         spill = cute.make_tiled_copy_C_atom(cute.make_copy_atom(stmatrix, self.dtype), self.mma)
-        mine = spill.get_slice(arch.thread_idx()[0] % 128).partition_D(
-            cute.make_tensor(start, slab)
-        )
+        mine = spill.get_slice(arch.thread_idx()[0] % 128)
         held = cute.make_rmem_tensor(values.shape, self.dtype)
         held.store(values)
-        cute.copy(spill, held, mine)
+        cute.copy(spill, held, mine.partition_D(cute.make_tensor(start, slab)))
         arch.fence_view_async_shared()
         arch.sync_warp()
 
         row, column, batch = corner
         box = cute.make_tensor(start + warp * _BUFFER, self.layout)
-        rest = cute.domain_offset(
-            (row + warp * WARP_ROWS, column), self.coordinates[None, None, batch]
-        )
-        ends = (
-            cute.group_modes(end, 0, 2) for end in (box, cute.local_tile(rest, self.box, (0, 0)))
-        )
+        matrix = self.coordinates[None, None, batch]
+        rest = cute.domain_offset((row + warp * WARP_ROWS, column), matrix)
+        place = cute.local_tile(rest, self.box, (0, 0))
+        ends = cute.group_modes(box, 0, 2), cute.group_modes(place, 0, 2)
         source, target = cpasync.tma_partition(self.atom, 0, cute.make_layout(1), *ends)
         with arch.elect_one():
             cute.copy(self.atom, source, target)
