@@ -1,4 +1,5 @@
 // Integer and Boolean arithmetic, comparisons and selection.
+#include <algorithm>
 #include <bit>
 #include <optional>
 
@@ -25,7 +26,7 @@ constexpr IntegerInstruction kInstructions[] = {
     {Opcode::And, "and", 'b', false},   {Opcode::Or, "or", 'b', false},
     {Opcode::Xor, "xor", 'b', false},   {Opcode::Not, "not", 'b', true},
     {Opcode::Shl, "shl", 'b', true},    {Opcode::Shr, "shr", 't', false},
-    {Opcode::Neg, "neg", 's', true},    {Opcode::Abs, "abs", 's', true},
+    {Opcode::Neg, "neg", 's', true},
 };
 
 /// A 64-bit product whose factors fit 32 bits.
@@ -100,6 +101,17 @@ const Value* negated(const ir::Op& op) {
   return op.code == Opcode::Mul && by_minus_one ? first : nullptr;
 }
 
+/// Not `abs`: the assembler of CUDA 13.0 takes the bound in `while i < abs(x)` never to change.
+Text magnitude(Writer& out, const Value* value) {
+  const int bits = std::max(value->type.bits(), 32);
+  const Scalar working = ir::integer_type(bits, true);
+  const Text x = convert(out, value, working);
+  const Text signs = out.compute(bits, concat("shr.s", bits), {x, concat(bits - 1)});
+  const Text flipped = out.compute(bits, concat("xor.b", bits), {x, signs});
+  return convert(out, working, value->type,
+                 out.compute(bits, concat("sub.s", bits), {flipped, signs}));
+}
+
 }  // namespace
 
 Text integer_arithmetic(Writer& out, const ir::Op& op) {
@@ -113,18 +125,19 @@ Text integer_arithmetic(Writer& out, const ir::Op& op) {
   if (auto product = wide_product(out, op.result())) {
     return out.compute(64, "mul.wide" + product->suffix, {product->left, product->right});
   }
-  if (type.bits() == 16 && (code == Opcode::Neg || code == Opcode::Abs || code == Opcode::Sub)) {
+  if (code == Opcode::Abs) return magnitude(out, op.operands[0]);
+  if (type.bits() == 16 && (code == Opcode::Neg || code == Opcode::Sub)) {
     // In 16 bits, the assembler lets 0 - (-32768) stay 32768 when the result is widened.
     Text operands = convert(out, op.operands[0], Scalar::I32);
     if (code == Opcode::Sub) operands += ", " + convert(out, op.operands[1], Scalar::I32);
-    const char* opcode = code == Opcode::Neg   ? "neg.s32"
-                         : code == Opcode::Abs ? "abs.s32"
-                                               : "sub.s32";
+    const char* opcode = code == Opcode::Neg ? "neg.s32" : "sub.s32";
     return convert(out, Scalar::I32, type, out.compute(32, opcode, {operands}));
   }
-  if (const Value* source = type.bits() == 32 ? negated(op) : nullptr) {
-    // The assembler of CUDA 13.0 loses a negation when it joins min(min(-a, -b), c) for Hopper.
-    return out.compute(32, "add.s32", {out.compute(32, "not.b32", {out.reg(source)}), "1"});
+  if (const Value* source = type.bits() >= 32 ? negated(op) : nullptr) {
+    // The assembler of CUDA 13.0 loses a negation when it joins min(min(-a, -b), c) for Hopper,
+    // and takes the bound in `while i < -x` never to change.
+    const Text flipped = out.compute(bits, concat("not.b", bits), {out.reg(source)});
+    return out.compute(bits, concat("add.s", bits), {flipped, "1"});
   }
   if (code == Opcode::Add && bits == 64) {
     const bool product_first = op.operands[0]->defined_by(Opcode::Mul) != nullptr;

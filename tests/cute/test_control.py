@@ -62,3 +62,26 @@ def test_a_step_may_be_zero_on_a_path_that_is_not_taken(device):
     if not device.is_gpu:
         with pytest.raises(tegula.Error, match="must not be zero"):
             launch(out, 0)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64])
+@pytest.mark.parametrize("bound", [abs, lambda x: -x], ids=["abs", "negative"])
+def test_a_loops_bound_may_change_in_every_turn(device, bound, dtype):
+    """The assembler takes such a bound to be fixed, if it is made by `abs` or `neg`."""
+
+    @cute.kernel
+    def kernel(out):
+        start, count = out[0], out.element_type(0)
+        while count < bound((start + count) ^ 5):
+            count += 1
+        out[0] = count
+
+    @cute.jit
+    def launch(out):
+        kernel(out).launch(block=1)
+
+    out = device.array(np.array([-40], dtype))
+    compiled = cute.compile(launch, out)
+    compiled(out)
+    assert device.numpy(out)[0] == next(n for n in range(40) if n >= bound((n - 40) ^ 5))
+    assert "abs.s" not in compiled.ptx and "neg.s" not in compiled.ptx
