@@ -6,6 +6,10 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NOSTRIP ${sources})
 target_link_libraries(_native PRIVATE tegula_runtime)
+# See calls_into_python.cpp.
+foreach(function Call GetAttr Vectorcall VectorcallMethod)
+  target_link_options(_native PRIVATE LINKER:--wrap=PyObject_${function})
+endforeach()
 # nanobind optimises for size, but every launch goes through these.
 set_source_files_properties(arguments.cpp block_arguments.cpp block_dispatch.cpp caller.cpp
   dispatch.cpp effects.cpp frameworks.cpp parameters.cpp

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -224,3 +225,41 @@ def test_a_child_that_is_forked_during_another_threads_trace():
         forked.set()
         assert job.result() == 1
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+
+
+ENDING = """
+import sys, threading, time, numpy
+import tegula.triton.language as tl
+from tegula import triton
+
+@triton.jit
+def kernel(x):
+    tl.store(x, 1.0)
+
+class Slow:
+    def __dlpack__(self, **options):
+        time.sleep(0.001)
+        return numpy.zeros(4, numpy.float32).__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return 1, 0
+
+class Late:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.05)
+
+def work():
+    while True:
+        kernel[(1,)](Slow())
+
+kernel[(1,)](Slow())
+sys.modules["late"] = Late()
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.02)
+"""
+
+
+def test_python_ends_while_a_daemons_launch_runs_python_code():
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    ended = subprocess.run([sys.executable, "-c", ENDING], env=environment, capture_output=True)
+    assert (ended.returncode, ended.stderr) == (0, b"")

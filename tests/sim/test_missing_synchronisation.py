@@ -12,7 +12,8 @@ import tegula
 
 SYNCHRONISATION = re.compile(r"try_wait|wait_group|commit_group|\bfence\b|bar\.sync|cluster\.wait")
 # A cluster barrier publishes an mbarrier's initialisation, and bulk stores finish by themselves.
-UNNEEDED = re.compile(r"fence\.mbarrier_init|bulk\.wait_group\.read 0")
+# Barrier 1 only staggers the two warpgroups, for speed.
+UNNEEDED = re.compile(r"fence\.mbarrier_init|bulk\.wait_group\.read 0|bar\.sync 1, 256")
 SCRIPT = """
 import numpy
 from tegula.ops import _matmul_costs, matmul
@@ -41,7 +42,8 @@ def multiply(lines):
     boxes = (a, 128), (b, 128), (out, 16)
     maps = [tegula.TensorMap(x[None], (1, rows, 64), 128) for x, rows in boxes]
     (kernel,) = tegula.load_ptx("\n".join(lines)).values()
-    kernel.launch(*maps, 1, 2, 5, grid=2, block=384, cluster=2, smem=227 * 1024)
+    tiles, steps, last_corner = (1, 2), 5, (128 // 8, 256 // 8)
+    kernel.launch(*maps, *tiles, steps, *last_corner, grid=2, block=384, cluster=2, smem=227 * 1024)
     return out, a.astype(np.float32) @ b.astype(np.float32).T
 
 
