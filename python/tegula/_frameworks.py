@@ -8,7 +8,6 @@ import importlib.util
 import inspect
 import operator
 import os
-import pathlib
 import sys
 import types
 import warnings
@@ -298,6 +297,8 @@ def warn_of_lost_float(name: str, result: str) -> None:
 @functools.cache
 def nvrtc_path() -> str:
     """The library in NVIDIA's wheel, or nothing, which leaves the system's."""
+    import pathlib
+
     package = importlib.util.find_spec("nvidia")
     for folder in (package and package.submodule_search_locations) or ():
         if found := sorted(pathlib.Path(folder).glob("*/lib/libnvrtc.so.[0-9][0-9]")):
