@@ -141,8 +141,7 @@ static_assert(get<0>(make_arithmetic_tuple(-3) + make_coord(1U)) + 0LL == -2);
 static_assert(get<1>(make_coord(5, 1U) - make_arithmetic_tuple(_2{}, 3U)) + 0LL == -2);
 static_assert(!elem_less(make_coord(3U), make_coord(-1)) && elem_less(3U, 4) &&
               !elem_less(3U, _3{}));
-static_assert(elem_less(-1, 3U) && lex_less(-1, size_t{0}) &&
-              !elem_less(3, 3U));
+static_assert(elem_less(-1, 3U) && lex_less(-1, size_t{0}) && !elem_less(3, 3U));
 static_assert(same(sum(make_coord(1, _2{}, 3)), 6) && same(round_up(5, _4{}), 8));
 static_assert(make_composed_layout(Swizzle<2, 1, 2>{}, 0x7fffffe0, Layout<_64>{})(32) == 1LL << 31);
 template <class At>
