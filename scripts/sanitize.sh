@@ -22,7 +22,7 @@ case $kind in
 esac
 
 # Every copy counts as new, and ccache tells which have changed.
-rm -rf "$root/tree" "$root/reports"
+rm -rf "$root/tree" "$root/reports" "$root/bin"
 mkdir -p "$root/tree" "$root/reports"
 git ls-files -z --cached --others --exclude-standard |
   tar --create --null --ignore-failed-read --files-from - | tar --extract --touch -C "$root/tree"

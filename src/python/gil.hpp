@@ -9,8 +9,9 @@ namespace tegula::python {
 
 /// Once Python is ending, it unwinds any daemon thread that asks for the GIL. That would abort the
 /// process in a destructor, so the thread sleeps here instead, as it does from Python 3.14 on.
+/// The exception has no object, which UBSan would take for a null reference.
 template <class Work>
-auto sleeping_at_exit(const Work& work) {
+__attribute__((no_sanitize("null"))) auto sleeping_at_exit(const Work& work) {
   try {
     return work();
   } catch (const abi::__forced_unwind&) {
