@@ -11,7 +11,7 @@ namespace tegula::python {
 /// process in a destructor, so the thread sleeps here instead, as it does from Python 3.14 on.
 /// The exception has no object, which UBSan would take for a null reference.
 template <class Work>
-__attribute__((no_sanitize("null"))) auto sleeping_at_exit(const Work& work) {
+__attribute__((no_sanitize("undefined"))) auto sleeping_at_exit(const Work& work) {
   try {
     return work();
   } catch (const abi::__forced_unwind&) {
