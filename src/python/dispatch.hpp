@@ -68,11 +68,9 @@ class Compilations {
     static const nb::handle hold = PyUnicode_InternFromString("hold");
     const auto found = entries_.find(key.hash());
     std::shared_ptr<Entry> entry = found == entries_.end() ? nullptr : found->second;
-    if (!entry || !entry->key.matches(key)) return nullptr;
-    const auto holds = nb::steal(sleeping_at_exit(
-        [&] { return PyObject_CallMethodNoArgs(entry->guards.ptr(), hold.ptr()); }));
-    if (!holds.is_valid()) throw nb::python_error();
-    if (!nb::cast<bool>(holds)) return nullptr;
+    if (!entry || !entry->key.matches(key) || !nb::cast<bool>(entry->guards.attr(hold)())) {
+      return nullptr;
+    }
     entry->last_used = ++uses_;
     return entry;
   }
